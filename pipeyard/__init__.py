@@ -1,0 +1,1 @@
+"""Pipeyard runs the pipeline files that teams already have, on their own hardware."""

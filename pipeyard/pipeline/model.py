@@ -1,0 +1,166 @@
+"""What a run is made of. Every format is read into these types."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+import msgspec
+
+from pipeyard.errors import Location
+
+DEFAULT_QUEUE = "default"
+ROOT = ""
+"""The id of the scope that is the run itself."""
+
+Policy = Literal["queue", "skip-new", "keep-latest", "cancel-old"]
+When = Literal["success", "failure", "always", "ask"]
+"""The store applies the first three by itself. `ask` leaves it to the format's `decide`."""
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    DECIDING = "deciding"
+    WAITING = "waiting"
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    TIMED_OUT = "timed_out"
+    LOST = "lost"
+
+    @property
+    def is_final(self) -> bool:
+        return self.is_failure or self in (Status.SUCCEEDED, Status.CANCELLED, Status.SKIPPED)
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (Status.FAILED, Status.TIMED_OUT, Status.LOST)
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Immutable, and stored as JSON without its defaults."""
+
+
+class Lock(Value, frozen=True):
+    name: str
+    capacity: int = 1
+    policy: Policy = "queue"
+
+
+class Step(Value, frozen=True, kw_only=True):
+    """One command: a script, or arguments for an entrypoint."""
+
+    name: str = ""
+    script: str | None = None
+    """Run by the interpreter on its #! line, else by /bin/sh."""
+    entrypoint: str | None = None
+    """Replaces the image's own. With neither, the first argument is the program."""
+    args: tuple[str, ...] = ()
+    image: str | None = None
+    host_entrypoint: tuple[str, ...] | None = None
+    """What takes the place of the image's own entrypoint when containers are off, if known."""
+    env: dict[str, str] = {}
+    secrets: tuple[str, ...] = ()
+    """Names. Each becomes the environment variable of that name."""
+    dir: str = ""
+    """Relative to the workspace, or absolute."""
+    timeout: float | None = None
+    """Seconds, counted once the image is there."""
+    builder: bool = False
+    """Gets the workspace's HOME and volumes, $BUILDER_OUTPUT, the container engine and registry
+    logins, and no kube context but those of `clusters`."""
+    volumes: dict[str, str] = {}
+    """Volume name -> path."""
+    clusters: tuple[str, ...] = ()
+    """The cluster names that the step uses. The first is its current context."""
+
+
+class Item(Value, frozen=True, kw_only=True, tag_field="kind"):
+    """What jobs and scopes have in common."""
+
+    id: str
+    parent: str = ROOT
+    needs: tuple[str, ...] = ()
+    when: When = "success"
+    locks: tuple[Lock, ...] = ()
+    timeout: float | None = None
+    """Seconds, counted from the first claim, so time in a queue is free."""
+    allow_failure: bool = False
+    spec: dict[str, Any] = {}
+    """Read only by the format that wrote it."""
+    at: Location | None = None
+
+
+class Job(Item, frozen=True, kw_only=True, tag="job"):
+    queue: str = DEFAULT_QUEUE
+    demands: dict[str, str] = {}
+    """Capabilities that the worker must have: name -> value, or '' for any value."""
+    workspace: str | None = None
+    """Jobs that name one key share one folder on one worker."""
+    retries: int = 0
+    allow_exit_codes: tuple[int, ...] = ()
+    steps: tuple[Step, ...] = ()
+    artifacts: tuple[str, ...] = ()
+    """Globs under the workspace, kept in the record when the steps end."""
+    uses_engine: bool = False
+    """Needs a container engine for something other than a step, such as a push."""
+
+    @property
+    def secrets(self) -> list[str]:
+        return sorted({name for step in self.steps for name in step.secrets})
+
+
+class Scope(Item, frozen=True, kw_only=True, tag="scope"):
+    fail_fast: bool = False
+    queue_timeout: float | None = None
+    """Seconds that it may spend open with no job claimed."""
+
+
+class Repository(Value, frozen=True, kw_only=True):
+    url: str
+    revision: str = "HEAD"
+    depth: int | None = 1
+    """None fetches the whole history."""
+    submodules: bool = False
+    tags: bool = False
+
+
+class Source(Value, frozen=True, kw_only=True):
+    """The files that a run works on."""
+
+    folder: str
+    in_place: bool = False
+    """A local run works in the folder itself, not on a copy."""
+    ignore: tuple[str, ...] = ()
+    """What a copy leaves out, as lines of a .gitignore at the top of the folder."""
+
+
+class Missing(Value, frozen=True):
+    """A value that the caller has yet to supply with -p."""
+
+    name: str
+    at: Location
+
+
+class Plan(Value, frozen=True, kw_only=True):
+    name: str
+    format: str
+    file: str
+    source: Source
+    root: Scope = Scope(id=ROOT)
+    items: tuple[Job | Scope, ...]
+    params: dict[str, str] = {}
+    together: bool = False
+    """Jobs that are ready together count on running together, so slots must not hold them back."""
+    missing: tuple[Missing, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the user should know before the run starts."""
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [item for item in self.items if isinstance(item, Job)]
+
+
+# Formats hand over subclasses of str that remember their place in the file.
+encode = msgspec.json.Encoder(enc_hook=str).encode
