@@ -1,0 +1,3 @@
+ARG BASE=busybox
+FROM $BASE
+COPY scripts/disk-check.sh /check.sh

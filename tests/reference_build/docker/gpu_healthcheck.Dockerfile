@@ -1,0 +1,2 @@
+FROM busybox
+COPY scripts/gpu-healthcheck.sh /check.sh

@@ -1,0 +1,1 @@
+../../../examples/cluster-checks/docker/health-runner.Dockerfile

@@ -1,0 +1,2 @@
+FROM busybox
+COPY scripts/nccl-healthcheck.sh /check.sh

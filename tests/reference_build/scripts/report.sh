@@ -1,0 +1,1 @@
+../../../examples/cluster-checks/scripts/report.sh

@@ -1,0 +1,1 @@
+../../../examples/cluster-checks/scripts/verify.sh
