@@ -100,6 +100,12 @@ class Keys:
         may_be_blank = has_default or self.definitions.loose or name in builtins.PULL_REQUEST
         return _blank(name) if may_be_blank else awaited(name)
 
+    def is_plain_default(self, key: str) -> bool:
+        """The key's value is the file's own, and refers to no other."""
+        written = self.definitions
+        is_default = bool(written.values.get(key)) and key not in written.given
+        return is_default and not self._is_template(key)
+
     def _is_template(self, key: str) -> bool:
         """A trigger always expands the file's values. The caller's are expanded only on request."""
         written = self.definitions

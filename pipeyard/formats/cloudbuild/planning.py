@@ -36,7 +36,7 @@ def plan_build(request: Request) -> Plan:
     plan = _plan(build, order, substitutions, request)
     if not substitutions.wanted:
         return plan
-    # Some keys were read as empty before a later field showed that they need a value.
+    # Some keys were expanded before a later field showed that they need the caller's value.
     awaited = {name: keys.awaited(name) for name in substitutions.wanted}
     return _plan(build, order, Substitutions(substitutions.keys.overriding(awaited)), request)
 
@@ -50,7 +50,7 @@ def _read_keys(build: Build, request: Request) -> keys.Keys:
 
 
 def _plan(build: Build, order: Order, substitutions: Substitutions, request: Request) -> Plan:
-    secrets.check_declarations(build, substitutions)
+    unused_secrets = secrets.check_declarations(build, substitutions)
     jobs = list(_fetch_job(build, order, substitutions))
     jobs += _step_jobs(build, order, substitutions, tuple(job.id for job in jobs))
     volumes.check_shared(build)
@@ -63,7 +63,7 @@ def _plan(build: Build, order: Order, substitutions: Substitutions, request: Req
         spec=hosting.record(build, substitutions),
     )
     ignore = ("*",) if dependencies.starts_empty(build) else gcloudignore.rules(request.source)
-    notes = tuple(_notes(build, jobs, substitutions.keys))
+    notes = (*_value_notes(substitutions), *_difference_notes(build, jobs, unused_secrets))
     return Plan(
         name=request.name,
         format="cloudbuild",
@@ -135,7 +135,8 @@ def _values_in_effect(known: keys.Keys) -> dict[str, str]:
     return {name: value.text for name, value in values.items() if value and not value.awaited}
 
 
-def _notes(build: Build, jobs: list[Job], known: keys.Keys) -> Iterator[str]:
+def _value_notes(substitutions: Substitutions) -> Iterator[str]:
+    known = substitutions.keys
     if suffixed := known.built_in.suffixed:
         yield (
             f"The source differs from HEAD, so {builtins.DIRTY} is added to "
@@ -144,6 +145,15 @@ def _notes(build: Build, jobs: list[Job], known: keys.Keys) -> Iterator[str]:
     for name in known.definitions.given:
         if name not in known.read and name not in known.built_in.params_read:
             yield f"-p {name} has no effect: the file never uses it."
+    for missing in substitutions.missing:
+        if known.is_plain_default(missing.name):
+            default = known.definitions.values[missing.name][:200]
+            yield f"The default of {missing.name}, '{default}', is not valid where it is used."
+
+
+def _difference_notes(build: Build, jobs: list[Job], unused_secrets: list[str]) -> Iterator[str]:
+    for name in unused_secrets:
+        yield f"No step lists secret {name} in secretEnv; hosted Cloud Build would refuse that."
     if jobs[-1].spec.get("action") == "keep":
         yield "Artifacts are kept in the run's record, not uploaded to Google."
     if any(step.results for step in build.steps):

@@ -45,6 +45,8 @@ Seconds = Annotated[
 ]
 ExitCode = Annotated[int, Scalar(_exit_code, "an exit code from 0 to 255")]
 Looseness = Annotated[bool, Scalar(_is_loose, "MUST_MATCH or ALLOW_LOOSE")]
+Ciphertexts = dict[Text, list[Text]]
+"""By variable. They are never decrypted here, so a placeholder such as [KEY] will do."""
 
 
 class Section(sections.Section):
@@ -117,12 +119,12 @@ class ManagedSecret(Section):
 
 class InlineSecrets(Section):
     kms_key_name: Text
-    env_map: dict[Text, Text]
+    env_map: Ciphertexts
 
 
 class KmsSecrets(Section):
     kms_key_name: Text
-    secret_env: dict[Text, Text]
+    secret_env: Ciphertexts
 
 
 class AvailableSecrets(Section):

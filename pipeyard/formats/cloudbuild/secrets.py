@@ -1,4 +1,4 @@
-"""Checks that a build's secrets are declared and used as Cloud Build demands."""
+"""Checks that a build's secrets are declared, and reach each step once."""
 
 from collections.abc import Collection, Iterator
 
@@ -9,7 +9,8 @@ from pipeyard.formats.cloudbuild.substitutions import Substitutions
 from pipeyard.formats.yamlfile import Text
 
 
-def check_declarations(build: Build, substitutions: Substitutions) -> None:
+def check_declarations(build: Build, substitutions: Substitutions) -> list[str]:
+    """Return the secrets that no step uses."""
     declared: dict[Text, Text] = {}
     for name in _declared(build, substitutions):
         if not name or "=" in name:
@@ -26,10 +27,7 @@ def check_declarations(build: Build, substitutions: Substitutions) -> None:
             raise InvalidError(
                 f"secret {name} is not declared; add it to availableSecrets ({remedy})", name.at
             )
-    for name in sorted(declared.keys() - set(used), key=lambda name: name.at):
-        raise InvalidError(
-            f"no step uses secret {name}; add it to a step's secretEnv, or remove it", name.at
-        )
+    return sorted(declared.keys() - set(used))
 
 
 def of_step(build: Build, step: BuildStep, plain_variables: Collection[str]) -> tuple[str, ...]:
@@ -60,7 +58,7 @@ def _declared(build: Build, substitutions: Substitutions) -> Iterator[Text]:
             yield secret.env
     for key_name, values in encrypted:
         substitutions.expand(key_name)
-        for name, value in values.items():
+        for name, parts in values.items():
             # Base64 spends four characters on three bytes.
-            limits.check_length(value, (limits.SECRET_BYTES + 2) // 3 * 4, name, value.at)
+            limits.check_length("".join(parts), (limits.SECRET_BYTES + 2) // 3 * 4, name, name.at)
             yield name

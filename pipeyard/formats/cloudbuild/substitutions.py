@@ -48,7 +48,7 @@ class Substitutions:
     def __init__(self, keys: Keys) -> None:
         self.keys = keys
         self.wanted: set[str] = set()
-        """Blank keys that turned out to need a value."""
+        """Keys whose blank or default value turned out not to do."""
         self._first_use: dict[str, Location] = {}
         self._missing: set[str] = set()
         self._trials: dict[frozenset[str], Keys] = {}
@@ -62,28 +62,26 @@ class Substitutions:
     def valid(self, text: Text, test: Test, noun: str, remedy: str) -> Expansion:
         """Expand a field that must pass a test. It is not tested while it waits for a value."""
         value = self.want(text, test)
-        if not value.awaited and not test(value.text):
-            source = f" (from '{text[:200]}')" if value.text != text else ""
-            raise InvalidError(
-                f"'{value.text[:200]}'{source} is not a valid {noun}; {remedy}", text.at
-            )
-        return value
+        if value.awaited or test(value.text):
+            return value
+        # A default such as gcr.io/PROJECT/app is a placeholder that the caller is to replace.
+        names = {plain or braced for plain, braced in REFERENCE.findall(text)}
+        defaults = frozenset(filter(self.keys.is_plain_default, names))
+        if needed := self._fewest(defaults, text, test, value.awaited):
+            return self._await(needed, value, text.at)
+        source = f" (from {text[:200]!r})" if value.text != text else ""
+        raise InvalidError(f"{value.text[:200]!r}{source} is not a valid {noun}; {remedy}", text.at)
 
     def want(self, text: Text, test: Test) -> Expansion:
         """Expand a field, and ask the caller for any blank keys that make it fail a test."""
         value = self.expand(text)
         if not value.blank or self._passes(text, test, value.awaited):
             return value
-        needed = set(value.blank)
-        if self._passes(text, test, value.awaited | needed):
-            # The user's own keys are let off first: an empty one is often an optional suffix.
-            for name in sorted(value.blank, reverse=True):
-                if self._passes(text, test, value.awaited | (needed - {name})):
-                    needed.remove(name)
-        elif value.awaited:
-            return value
-        self.wanted |= needed
-        return self._use(value._replace(awaited=value.awaited | needed), text.at)
+        needed = self._fewest(value.blank, text, test, value.awaited)
+        if not needed and not value.awaited:
+            # The stand-in cannot play every part, such as a digest.
+            needed = value.blank
+        return self._await(needed, value, text.at)
 
     def as_environment(self, commands: Iterable[str], at: Location) -> dict[str, str]:
         """What automapSubstitutions exports to a step that runs these commands."""
@@ -101,6 +99,22 @@ class Substitutions:
     def missing(self) -> tuple[Missing, ...]:
         uses = sorted((self._first_use[name], name) for name in self._missing)
         return tuple(Missing(name, at) for at, name in uses)
+
+    def _fewest(
+        self, suspects: frozenset[str], text: Text, test: Test, awaited: frozenset[str]
+    ) -> frozenset[str]:
+        """The suspects that need new values for the field to pass; none if that would not help."""
+        if not self._passes(text, test, awaited | suspects):
+            return frozenset()
+        # The user's own keys are let off first: an empty one is often an optional suffix.
+        for name in sorted(suspects, reverse=True):
+            if self._passes(text, test, awaited | (suspects - {name})):
+                suspects -= {name}
+        return suspects
+
+    def _await(self, names: frozenset[str], value: Expansion, at: Location) -> Expansion:
+        self.wanted |= names
+        return self._use(value._replace(awaited=value.awaited | names), at)
 
     def _use(self, value: Expansion, at: Location) -> Expansion:
         self.keys.budget.spend(at, work=3 * len(value.awaited))
