@@ -1,0 +1,5 @@
+"""The parts of peers.py."""
+
+
+class BenchmarkError(Exception):
+    """Something that would make a figure wrong, or that keeps it from being taken."""
