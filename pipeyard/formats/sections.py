@@ -67,7 +67,10 @@ def _reader(hint: Any) -> Reader:
         scalars = [note for note in arguments[1:] if isinstance(note, Scalar)]
         return _scalar_reader(scalars[0]) if scalars else _reader(arguments[0])
     if origin is types.UnionType:
-        return _union_reader([option for option in arguments if option is not types.NoneType])
+        read_value = _union_reader([kind for kind in arguments if kind is not types.NoneType])
+        if types.NoneType not in arguments:
+            return read_value
+        return lambda node, name: None if node.value is None else read_value(node, name)
     if origin is list:
         return _list_reader(_reader(arguments[0]))
     if origin is dict:
@@ -176,8 +179,9 @@ def schema(hint: Any) -> dict[str, Any]:
     origin, arguments = _unwrap(hint)
     if origin is Annotated:
         converted = any(isinstance(note, Scalar) for note in arguments[1:])
-        notes = {"description": note for note in arguments[1:] if isinstance(note, str)}
-        return notes | schema(Text if converted else arguments[0])
+        description = " ".join(note for note in arguments[1:] if isinstance(note, str))
+        described = {"description": description} if description else {}
+        return described | schema(Text if converted and arguments[0] is float else arguments[0])
     if origin is types.UnionType:
         options = [schema(option) for option in arguments if option is not types.NoneType]
         return {"anyOf": options} if len(options) > 1 else options[0]

@@ -113,10 +113,10 @@ class _Composer:
     def _compose(self, event: Any, depth: int) -> Node:
         at = Location(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, at)
+            return self._alias(str(event.anchor), at)
         if depth > MAX_DEPTH:
             raise InvalidError(f"values are nested over {MAX_DEPTH} deep; flatten them", at)
-        if event.tag and event.tag != "!" and not event.tag.startswith("tag:yaml.org"):
+        if event.tag and not event.tag.startswith("tag:yaml.org"):
             raise InvalidError(f"YAML reads '{event.tag}' as a tag; put the value in quotes", at)
         values_before, bytes_before = self._values, self._bytes
         self._values += 1

@@ -1,5 +1,6 @@
 """What a run is made of. Every format is read into these types."""
 
+import re
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -10,6 +11,11 @@ from pipeyard.errors import Location
 DEFAULT_QUEUE = "default"
 ROOT = ""
 """The id of the scope that is the run itself."""
+
+NAME = re.compile(r"\w[\w.-]{0,99}")
+NAME_RULE = "up to 100 letters, digits, '_', '.' and '-'"
+VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+VARIABLE_RULE = "a variable name: letters, digits and '_', with no digit first"
 
 Policy = Literal["queue", "skip-new", "keep-latest", "cancel-old"]
 When = Literal["success", "failure", "always", "ask"]
@@ -46,6 +52,11 @@ class Lock(Value, frozen=True):
     name: str
     capacity: int = 1
     policy: Policy = "queue"
+
+
+def guard(key: str, policy: Policy) -> Lock:
+    """The duplicate guard is a run-long lock with a policy."""
+    return Lock(f"guard:{key}", policy=policy)
 
 
 class Step(Value, frozen=True, kw_only=True):
@@ -115,6 +126,8 @@ class Scope(Item, frozen=True, kw_only=True, tag="scope"):
     fail_fast: bool = False
     queue_timeout: float | None = None
     """Seconds that it may spend open with no job claimed."""
+    template: Job | None = None
+    """What `decide` will make the children from, so that it can be checked and routed up front."""
 
 
 class Repository(Value, frozen=True, kw_only=True):
@@ -160,6 +173,11 @@ class Plan(Value, frozen=True, kw_only=True):
     @property
     def jobs(self) -> list[Job]:
         return [item for item in self.items if isinstance(item, Job)]
+
+    @property
+    def jobs_and_templates(self) -> list[Job]:
+        found = (item if isinstance(item, Job) else item.template for item in self.items)
+        return [job for job in found if job]
 
 
 # Formats hand over subclasses of str that remember their place in the file.

@@ -20,6 +20,13 @@ class Request(NamedTuple):
     params: Mapping[str, str]
     run_id: str
 
+    @property
+    def name(self) -> str:
+        """What a pipeline that does not name itself is called."""
+        file = self.file.resolve()
+        inside = file.relative_to(self.source) if file.is_relative_to(self.source) else file.name
+        return f"{self.source.name}/{inside}"
+
 
 class Facts(NamedTuple):
     """What is known when an item's needs are final."""
@@ -56,6 +63,9 @@ class Attempt(Protocol):
 
     def say(self, text: str) -> None:
         """Add a line to the log."""
+
+    def add_env(self, variables: Mapping[str, str]) -> None:
+        """Give the steps from now on these variables, unless they set them themselves."""
 
     def read_outbox(self, name: str, limit: int) -> str | None:
         """The first `limit` bytes of a file that a step left in $BUILDER_OUTPUT."""
@@ -122,7 +132,7 @@ class Submission(NamedTuple):
     script: str
 
 
-class Progress(NamedTuple):
+class Sighting(NamedTuple):
     status: Status
     exit_code: int | None = None
     reason: str = ""
@@ -134,7 +144,7 @@ class Executor(Protocol):
     def submit(self, submissions: Sequence[Submission]) -> Mapping[str, str]:
         """Return the executor's handle for each token."""
 
-    def poll(self, handles: Sequence[str]) -> Mapping[str, Progress]: ...
+    def poll(self, handles: Sequence[str]) -> Mapping[str, Sighting]: ...
 
     def cancel(self, handles: Sequence[str]) -> None: ...
 

@@ -1,8 +1,5 @@
 """The fields of a build file: the inputs of the Cloud Build API's Build resource."""
 
-# msgspec copies an empty default for each instance.
-# ruff: noqa: RUF012
-
 import re
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,0 +1,44 @@
+"""Pipeyard's own format: the model, written down."""
+
+import re
+from typing import Any
+
+from pipeyard.formats import sections, yamlfile
+from pipeyard.formats.native import matrix
+from pipeyard.formats.native.definition import PipelineSection
+from pipeyard.formats.native.planning import make_plan
+from pipeyard.pipeline.model import Job, Plan, Scope
+from pipeyard.pipeline.protocols import Attempt, Decision, Facts, Format, Outputs, Request
+
+
+class NativeFormat(Format):
+    def read(self, request: Request) -> Plan:
+        return make_plan(sections.read(yamlfile.load(request.file), PipelineSection), request)
+
+    def decide(self, plan: Plan, item: Job | Scope, facts: Facts) -> Decision:
+        """Only a matrix over an earlier job's output is ever asked about."""
+        decision = super().decide(plan, item, facts)
+        return decision if decision.end_as else matrix.expand_from_outputs(item, facts.outputs)
+
+    def drive(self, attempt: Attempt) -> None:
+        if variables := input_variables(attempt.inputs):
+            attempt.add_env(variables)
+        super().drive(attempt)
+
+
+def input_variables(inputs: Outputs) -> dict[str, str]:
+    """Outputs as JOB_OUTPUT variables. The legs of a matrix give one line each."""
+    lines: dict[str, list[str]] = {}
+    for job_id, outputs in inputs.items():
+        for name, value in outputs.items():
+            variable = re.sub(r"\W|^(?=\d)", "_", f"{matrix.name_of(job_id)}_{name}")
+            lines.setdefault(variable, []).append(value)
+    return {variable: "\n".join(values) for variable, values in lines.items()}
+
+
+def json_schema() -> dict[str, Any]:
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Pipeyard pipeline",
+        **sections.schema(PipelineSection),
+    }

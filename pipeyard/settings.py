@@ -1,0 +1,130 @@
+"""Settings, from flags, then PIPEYARD_* variables, then pipeyard.toml."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from pipeyard.errors import InvalidError, Location, suggest
+
+FILE_NAME = "pipeyard.toml"
+PREFIX = "PIPEYARD_"
+
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e8)]
+Count = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
+
+
+class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Credentials(Table, frozen=True, kw_only=True):
+    """What this machine hands to every step that runs in a container."""
+
+    env: tuple[str, ...] = ()
+    """Names of variables to pass on. Their values are masked."""
+    files: dict[str, str] = {}
+    """Path in the container -> path on this machine, mounted read-only."""
+
+
+class Settings(Table, frozen=True, kw_only=True):
+    home: str = ""
+    redis_url: str | None = None
+    record_url: str | None = None
+    secrets_dir: str | None = None
+    slots: Count | None = None
+    lease_seconds: Seconds = 60
+    grace_seconds: Seconds = 10
+    lost_worker_seconds: Seconds = 600
+    unserved_queue_seconds: Seconds = 3600
+    containers: bool = True
+    privileged: bool = False
+    mirrors: dict[str, str] = {}
+    clusters: dict[str, str] = {}
+    credentials: Credentials = Credentials()
+
+    @property
+    def state(self) -> Path:
+        return Path(self.home)
+
+    @property
+    def record_location(self) -> str:
+        return self.record_url or str(self.state / "record")
+
+
+_PATHS = ("home", "record_url", "secrets_dir")
+_TABLES = ("mirrors", "clusters", "credentials")
+
+
+def load_settings(**flags: Any) -> Settings:
+    file = _find_file()
+    values = _from_file(file) if file else {}
+    values |= _absolute(_from_environment(), Path())
+    values |= {name: value for name, value in flags.items() if value is not None}
+    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+    values.setdefault("home", str(state / "pipeyard"))
+    return msgspec.convert(values, Settings, strict=False)
+
+
+def _find_file() -> Path | None:
+    if named := os.environ.get(f"{PREFIX}CONFIG"):
+        return Path(named)
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    candidates = (Path(FILE_NAME), config / "pipeyard" / FILE_NAME)
+    return next((path for path in candidates if os.path.isfile(path)), None)
+
+
+def _from_environment() -> dict[str, Any]:
+    values = {}
+    for name in Settings.__struct_fields__:
+        variable = PREFIX + name.upper()
+        if name not in _TABLES and (value := os.environ.get(variable)):
+            try:
+                msgspec.convert({name: value}, Settings, strict=False)
+            except msgspec.ValidationError as error:
+                problem = str(error).partition(", got")[0].partition(" - at")[0]
+                raise InvalidError(f"{variable}={value} is wrong: {problem}") from None
+            values[name] = value
+    return values
+
+
+def _from_file(file: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        values = tomllib.loads(text)
+        msgspec.convert(values, Settings)
+    except OSError as error:
+        raise InvalidError(f"cannot read {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InvalidError("this is not UTF-8 text; save it so", Location(str(file))) from None
+    except tomllib.TOMLDecodeError as error:
+        problem, _, place = str(error).partition(" (at ")
+        at = Location(str(file), *map(int, re.findall(r"\d+", place)))
+        raise InvalidError(f"not valid TOML: {problem}", at) from None
+    except msgspec.ValidationError as error:
+        raise _explain(str(error), file, text) from None
+    return _absolute(values, file.parent)
+
+
+def _explain(problem: str, file: Path, text: str) -> InvalidError:
+    """tomllib keeps no places, so the line is found by looking for the key."""
+    unknown = re.search(r"unknown field `(.*?)`", problem)
+    keys = [unknown[1]] if unknown else re.findall(r"\.(\w+)", problem.partition(" - at ")[2])
+    found = keys and re.search(rf"^[^#\n]*\b{re.escape(keys[-1])}\b", text, re.MULTILINE)
+    line = text.count("\n", 0, found.start()) + 1 if found else 1
+    if unknown and " - at " not in problem:
+        remedy = suggest(unknown[1], Settings.__struct_fields__, "settings")
+        problem = f"unknown setting '{unknown[1]}'; {remedy}"
+    return InvalidError(problem.replace("`$.", "`"), Location(str(file), line))
+
+
+def _absolute(values: dict[str, Any], base: Path) -> dict[str, Any]:
+    """Workers and steps change folder, so paths are settled once, here."""
+    paths = {name: values[name] for name in _PATHS if name in values and "://" not in values[name]}
+    return values | {
+        name: os.path.abspath(base / os.path.expanduser(path)) for name, path in paths.items()
+    }
