@@ -1,0 +1,1 @@
+"""What lasts of a run: its plan, events, logs, artifacts and summary."""

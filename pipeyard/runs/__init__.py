@@ -1,0 +1,1 @@
+"""The use cases: read, submit, follow, cancel, sweep and close runs."""

@@ -1,0 +1,1 @@
+"""Live state, in Redis. Each state change is one script in lua/."""

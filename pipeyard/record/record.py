@@ -1,0 +1,176 @@
+"""The layout of the record. docs/record.md describes it for other programs."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, TypeVar
+
+import msgspec
+
+from pipeyard.errors import InvalidError, UnavailableError
+from pipeyard.pipeline import ids
+from pipeyard.pipeline.model import Plan, Value, encode
+from pipeyard.pipeline.progress import RunState
+from pipeyard.record.blobs import open_blobs
+
+FORMAT_VERSION = 1
+READ_BYTES = 1024 * 1024
+
+T = TypeVar("T")
+
+
+class LocalOwner(Value, frozen=True):
+    """The embedded worker that a local run belongs to."""
+
+    host: str
+    home: str
+    worker: str
+
+
+class Header(Value, frozen=True, kw_only=True):
+    version: int
+    plan: Plan
+    owner: LocalOwner | None = None
+
+
+class Summary(Value, frozen=True, kw_only=True):
+    version: int
+    run: RunState
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class Record:
+    def __init__(self, location: str) -> None:
+        self.blobs = open_blobs(location)
+
+    def run_ids(self) -> list[str]:
+        """Newest first."""
+        names = (name.partition("-")[2] for name in reversed(self.blobs.names("runs")))
+        return [name for name in names if ids.RUN_ID.fullmatch(name)]
+
+    def find(self, wanted: str) -> str:
+        """The run that an id, the start of one or `last` names."""
+        if ids.RUN_ID.fullmatch(wanted):
+            return wanted
+        known = self.run_ids()
+        found = known[:1] if wanted == "last" else [run for run in known if run.startswith(wanted)]
+        if len(found) != 1:
+            problem = f"{len(found)} runs start with" if found else "there is no run"
+            raise InvalidError(f"{problem} '{wanted}'; `pipeyard runs` lists them")
+        return found[0]
+
+    def run(self, run_id: str) -> "RunRecord":
+        return RunRecord(self, run_id)
+
+
+class RunRecord:
+    def __init__(self, record: Record, run_id: str) -> None:
+        self.id = run_id
+        self._blobs = record.blobs
+        moment = time.strftime("%Y%m%dT%H%M%S", time.gmtime(ids.created_at(run_id)))
+        milliseconds = round(ids.created_at(run_id) * 1000) % 1000
+        self.folder = f"runs/{moment}.{milliseconds:03}-{run_id}"
+
+    def write_header(self, plan: Plan, owner: LocalOwner | None) -> None:
+        header = Header(version=FORMAT_VERSION, plan=plan, owner=owner)
+        self._blobs.put(f"{self.folder}/plan.json", encode(header))
+
+    def header(self) -> Header:
+        if header := self._read("plan.json", Header):
+            return header
+        raise InvalidError(f"there is no run '{self.id}'; `pipeyard runs` lists them")
+
+    def write_summary(self, run: RunState) -> None:
+        summary = Summary(version=FORMAT_VERSION, run=run)
+        self._blobs.put(f"{self.folder}/summary.json", encode(summary))
+
+    def has_summary(self) -> bool:
+        return "summary.json" in self._blobs.names(self.folder)
+
+    def summary(self) -> RunState | None:
+        summary = self._read("summary.json", Summary)
+        return summary.run if summary else None
+
+    def write_events(self, first: int, lines: Sequence[bytes]) -> None:
+        if lines:
+            key = _chunk_key(f"{self.folder}/events", first, len(lines))
+            self._blobs.put(key, b"\n".join([*lines, b""]))
+
+    def events(self, after: int = 0) -> list[bytes]:
+        lines: list[bytes] = []
+        for key, skip in self._chunks(f"{self.folder}/events", after):
+            lines += b"".join(self._stream(key)).split(b"\n")[skip:-1]
+        return lines
+
+    def write_log(self, job: str, attempt: int, offset: int, data: bytes | bytearray) -> None:
+        self._blobs.put(_chunk_key(self._log_folder(job, attempt), offset, len(data)), data)
+
+    def log(self, job: str, attempt: int, offset: int = 0) -> Iterator[bytes]:
+        for key, skip in self._chunks(self._log_folder(job, attempt), offset):
+            yield from self._stream(key, skip)
+
+    def log_size(self, job: str, attempt: int) -> int:
+        names = self._blobs.names(self._log_folder(job, attempt))
+        return max((int(name.partition("-")[2]) for name in names), default=0)
+
+    def describe_logs(self) -> str:
+        return self._blobs.describe(f"{self.folder}/logs")
+
+    def write_artifacts(self, job: str, attempt: int, archive: Path) -> None:
+        self._blobs.put_file(self._artifacts_key(job, attempt), archive)
+
+    def artifacts(self, job: str, attempt: int) -> IO[bytes] | None:
+        return self._blobs.open(self._artifacts_key(job, attempt))
+
+    def _artifacts_key(self, job: str, attempt: int) -> str:
+        return f"{self.folder}/artifacts/{file_name(job)}.{attempt}.tar"
+
+    def _log_folder(self, job: str, attempt: int) -> str:
+        return f"{self.folder}/logs/{file_name(job)}.{attempt}"
+
+    def _chunks(self, folder: str, position: int) -> Iterator[tuple[str, int]]:
+        """Each chunk from a position on, and how much of its start to skip.
+
+        Two writers may store overlapping chunks. They hold the same content where they overlap.
+        """
+        for name in self._blobs.names(folder):
+            start, end = map(int, name.split("-"))
+            if start <= position < end:
+                yield f"{folder}/{name}", position - start
+                position = end
+
+    def _stream(self, key: str, start: int = 0) -> Iterator[bytes]:
+        if stream := self._blobs.open(key, start):
+            with stream:
+                while data := stream.read(READ_BYTES):
+                    yield data
+
+    def _read(self, name: str, kind: type[T]) -> T | None:
+        key = f"{self.folder}/{name}"
+        if not (data := b"".join(self._stream(key))):
+            return None
+        try:
+            if (version := msgspec.json.decode(data, type=_Versioned).version) > FORMAT_VERSION:
+                raise UnavailableError(
+                    f"run {self.id} is in record format {version}; upgrade Pipeyard to read it"
+                )
+            return msgspec.json.decode(data, type=kind)
+        except msgspec.DecodeError as error:
+            raise UnavailableError(f"{self._blobs.describe(key)} is damaged: {error}") from None
+
+
+def _chunk_key(folder: str, start: int, length: int) -> str:
+    return f"{folder}/{start:012}-{start + length:012}"
+
+
+def file_name(name: str) -> str:
+    """A safe file name that no other name shares, even on a disk that ignores case."""
+    if re.fullmatch(r"[a-z0-9_][a-z0-9_.-]{0,79}", name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60]
+    return f"{readable}~{hashlib.sha256(name.encode()).hexdigest()[:12]}"

@@ -1,0 +1,85 @@
+"""The Celery app. Its settings answer the ways in which Celery on Redis loses or repeats work."""
+
+import os
+import ssl
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+from celery import Celery
+from celery.backends.redis import RedisBackend
+from redis.connection import parse_url
+
+from pipeyard.store.client import CHORD_SECONDS
+from pipeyard.store.connection import CONNECT_TIMEOUT_SECONDS, SOCKET_TIMEOUT_SECONDS
+
+# Never renamed: a worker discards a message whose task it does not know.
+JOB_TASK = "pipeyard.job"
+
+CALLER_ENVIRONMENT = dict(os.environ)
+"""As it was before Celery's own variables were taken out."""
+
+
+class ChordBackend(RedisBackend):
+    """Counts chords. The store writes the results, atomically with each job's status."""
+
+    def store_result(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def on_task_call(self, *args: Any, **kwargs: Any) -> None:
+        """Nobody here waits for a result, so nobody subscribes to one."""
+
+    add_pending_result = remove_pending_result = on_task_call
+
+
+def make_app(redis_url: str, router: Callable[..., Any]) -> Celery:
+    # These would outrank the settings below, and the caller may have them for an app of their own.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    url, tls = _celery_url(redis_url)
+    app = Celery("pipeyard", set_as_current=False, fixups=[])
+    timeouts = {
+        "socket_timeout": SOCKET_TIMEOUT_SECONDS,
+        "socket_connect_timeout": CONNECT_TIMEOUT_SECONDS,
+    }
+    app.conf.update(
+        broker_url=url,
+        broker_use_ssl=tls,
+        # The lease replaces the broker's acknowledgements, and nothing uses priorities.
+        broker_transport_options={"ack_emulation": False, "priority_steps": [0], **timeouts},
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        result_backend=f"{__name__}:ChordBackend+{url.removeprefix('redis+')}",
+        redis_backend_use_ssl=tls,
+        **{f"redis_{name}": seconds for name, seconds in timeouts.items()},
+        result_expires=CHORD_SECONDS,
+        result_chord_expires=CHORD_SECONDS,
+        task_routes=[router],
+        # With any multiplier but 0, a worker hoards jobs, and stops consuming after an outage.
+        worker_disable_prefetch=True,
+        worker_prefetch_multiplier=0,
+        worker_disable_rate_limits=True,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_pool_start_method="fork",
+    )
+    return app
+
+
+def _celery_url(redis_url: str) -> tuple[str, dict[str, Any] | None]:
+    """Celery spells sockets differently, and takes TLS options apart from the URL."""
+    parts: dict[str, Any] = parse_url(redis_url)  # type: ignore[no-untyped-call]
+    login = ""
+    if "password" in parts:
+        login = f"{quote(parts.get('username', ''), safe='')}:{quote(parts['password'], safe='')}@"
+    database = parts.get("db", 0)
+    if "path" in parts:
+        return f"redis+socket://{login}{parts['path']}?virtual_host={database}", None
+    host = parts.get("host", "localhost")
+    address = f"{login}{f'[{host}]' if ':' in host else host}:{parts.get('port', 6379)}/{database}"
+    if not redis_url.startswith("rediss:"):
+        return f"redis://{address}", None
+    tls = {name: value for name, value in parts.items() if name.startswith("ssl_")}
+    checks = {"none": ssl.CERT_NONE, "optional": ssl.CERT_OPTIONAL}
+    tls["ssl_cert_reqs"] = checks.get(tls.get("ssl_cert_reqs", ""), ssl.CERT_REQUIRED)
+    return f"rediss://{address}", tls

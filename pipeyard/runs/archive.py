@@ -1,0 +1,56 @@
+"""Moves what the store knows of a run into the record. Any process may, and any may repeat it."""
+
+import time
+from typing import TYPE_CHECKING
+
+from pipeyard.pipeline.model import ROOT, Status, encode
+from pipeyard.pipeline.progress import Event
+from pipeyard.record.record import RunRecord
+from pipeyard.runs.reader import RunReader
+
+if TYPE_CHECKING:
+    from pipeyard.store.client import Store
+
+
+def save_events(record: RunRecord, store: "Store", after: int) -> None:
+    if lines := store.events(record.id, after):
+        record.write_events(after, lines)
+        store.archived(record.id, after + len(lines))
+
+
+def close(record: RunRecord, store: "Store") -> None:
+    """Complete the record of a run that has ended, and let the store forget it."""
+    if not store.has_run(record.id):
+        return
+    reader = RunReader(record, record.header(), None)
+    reader.advance()
+    save_events(record, store, reader.progress.event_count)
+    reader.advance()
+    if not reader.run.status.is_final:
+        return
+    # Only a lost attempt leaves a tail behind.
+    for job, attempt in store.attempts_with_tails(record.id):
+        if (tail := store.log_tail(record.id, job, attempt)) and tail[1]:
+            record.write_log(job, attempt, *tail)
+    record.write_summary(reader.run)
+    store.close_run(record.id)
+
+
+def close_forgotten(record: RunRecord, reason: str) -> None:
+    """End a run that no store knows any more, from the record alone."""
+    reader = RunReader(record, record.header(), None)
+    reader.advance()
+    if not reader.run.status.is_final:
+        now = int(time.time() * 1000)
+        ends = [
+            (job.id, Status.LOST if job.status == Status.RUNNING else Status.SKIPPED)
+            for job in reader.run.jobs
+            if not job.status.is_final
+        ]
+        events = [
+            encode(Event(time=now, id=item, status=status, reason=reason))
+            for item, status in [*ends, (ROOT, Status.LOST)]
+        ]
+        record.write_events(reader.progress.event_count, events)
+        reader.advance()
+    record.write_summary(reader.run)

@@ -1,0 +1,72 @@
+"""Reads one run, live or finished: from the record first, then from the store."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from pipeyard.pipeline.model import Status
+from pipeyard.pipeline.progress import Event, Progress
+from pipeyard.record.record import Header, RunRecord
+
+if TYPE_CHECKING:
+    from pipeyard.store.client import Store
+
+_decode_event = msgspec.json.Decoder(Event).decode
+
+
+class RunReader:
+    def __init__(self, record: RunRecord, header: Header, store: "Store | None") -> None:
+        self.record = record
+        self.header = header
+        self.store = store
+        self.progress = Progress(record.id, header.plan)
+        self.run = self.progress.run
+
+    def advance(self, wait_seconds: float = 0) -> list[Event]:
+        """Apply the events that have happened since the last call, and return them."""
+        events = self._from_record() if self.progress.event_count == 0 else []
+        if self.store and not self.run.status.is_final:
+            after = self.progress.event_count
+            events += self._apply(
+                self.store.events(self.run.id, after, 0 if events else wait_seconds)
+            )
+        if not events and not self.is_live():
+            events = self._from_record()
+        return events
+
+    def is_live(self) -> bool:
+        return self.store is not None and self.store.has_run(self.run.id)
+
+    def explain_waits(self) -> None:
+        """Replace the reason that each waiting job had when it began to wait with today's."""
+        waiting = {
+            job.id: job for job in self.run.jobs if job.status in (Status.WAITING, Status.QUEUED)
+        }
+        if self.store and not self.run.status.is_final:
+            reasons = self.store.explain(self.run.id, ["", *waiting])
+            self.run.reason = reasons.pop("", self.run.reason)
+            for job_id, reason in reasons.items():
+                waiting[job_id].reason = reason
+
+    def log(self, job: str, attempt: int, offset: int = 0) -> Iterator[bytes]:
+        # The tail is read first: whatever is trimmed from it afterwards is in the record by then.
+        tail = self.store.log_tail(self.run.id, job, attempt) if self.store else None
+        for data in self.record.log(job, attempt, offset):
+            offset += len(data)
+            yield data
+        if tail and tail[0] <= offset < tail[0] + len(tail[1]):
+            yield tail[1][offset - tail[0] :]
+
+    def log_size(self, job: str, attempt: int) -> int:
+        tail = self.store.log_tail(self.run.id, job, attempt) if self.store else None
+        return max(self.record.log_size(job, attempt), tail[0] + len(tail[1]) if tail else 0)
+
+    def _from_record(self) -> list[Event]:
+        return self._apply(self.record.events(self.progress.event_count))
+
+    def _apply(self, lines: Iterable[bytes]) -> list[Event]:
+        events = [_decode_event(line) for line in lines]
+        for event in events:
+            self.progress.apply(event)
+        return events

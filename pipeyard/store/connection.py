@@ -1,0 +1,86 @@
+"""Talks to Redis: runs the scripts, and turns the driver's errors into ours."""
+
+import contextlib
+import datetime
+import functools
+import hashlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from pipeyard.errors import InvalidError, UnavailableError
+from pipeyard.pipeline.model import encode
+from pipeyard.store.replies import Reply
+
+LUA = Path(__file__).with_name("lua")
+LIBRARY = ("keys", "state", "flow", "attempts", "locks", "workers", "placement")
+SOCKET_TIMEOUT_SECONDS = 20
+CONNECT_TIMEOUT_SECONDS = 5
+
+_decode_reply = msgspec.json.Decoder(Reply).decode
+
+
+@functools.cache
+def _library() -> str:
+    return "\n".join((LUA / "lib" / f"{name}.lua").read_text() for name in LIBRARY)
+
+
+@functools.cache
+def _script(name: str) -> tuple[str, str]:
+    """A script's hash and whole text. Its body is a function, so that any return commits."""
+    body = (LUA / f"{name}.lua").read_text()
+    text = f"{_library()}\nlocal function main()\n{body}\nend\nmain()\nreturn commit()"
+    return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest(), text
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=://).*@|\?.*", "", url)
+
+
+class Connection:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        try:
+            self._redis: Any = redis.Redis.from_url(
+                url,
+                protocol=2,
+                socket_timeout=SOCKET_TIMEOUT_SECONDS,
+                socket_connect_timeout=CONNECT_TIMEOUT_SECONDS,
+                # Once, for a connection that went stale. Every script is safe to repeat.
+                retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
+            )
+        except ValueError:
+            raise InvalidError(
+                "the Redis URL must look like redis://:PASSWORD@HOST:6379/0, rediss://... or "
+                "unix:///PATH, with symbols in the password percent-encoded"
+            ) from None
+
+    @contextlib.contextmanager
+    def commands(self) -> Iterator[Any]:
+        try:
+            yield self._redis
+        except (redis.RedisError, OSError) as error:
+            raise UnavailableError(
+                f"cannot use Redis at {without_password(self.url)}: {error}"
+            ) from None
+
+    def call(self, script: str, payload: bytes = b"", **arguments: Any) -> Reply:
+        # Lua reads a JSON null as a true value.
+        present = {name: value for name, value in arguments.items() if value is not None}
+        present["date"] = datetime.datetime.now(datetime.UTC).isoformat()
+        digest, text = _script(script)
+        with self.commands() as commands:
+            try:
+                answer = commands.evalsha(digest, 0, encode(present), payload)
+            except redis.exceptions.NoScriptError:
+                answer = commands.eval(text, 0, encode(present), payload)
+        return _decode_reply(answer)
+
+    def close(self) -> None:
+        self._redis.close()

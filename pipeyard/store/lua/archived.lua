@@ -1,0 +1,8 @@
+-- Notes how many of a run's events the record has.
+-- args: run, events
+
+local root = state.get(args.run, ROOT)
+if root and args.events > (root.archived or 0) then
+  root.archived = args.events
+  state.save(root)
+end

@@ -1,0 +1,58 @@
+-- Starts an attempt. Only a queued job, whose needs are therefore final, can be claimed.
+-- args: run, job, token, worker, host, lease (seconds),
+--       manner: 'message', 'ahead' (the worker made it ready) or 'beside' (a sibling takes it)
+-- reply: claim {attempt, plan_size, has_outputs}, unless the claim is lost
+
+local job = state.get(args.run, args.job)
+if not job then return end
+local root = state.root(job)
+
+local function may_take()
+  if root.worker then return root.worker == args.worker end
+  local broker_queue, home = split(job.entry), placement.home(job)
+  if args.manner == 'beside' then return home == args.worker end
+  local worker = workers.get(args.worker)
+  if not worker or not workers.reads(worker, broker_queue) then return false end
+  if args.manner == 'ahead' then
+    if worker.draining or (home and home ~= args.worker) then return false end
+    if redis.call('LLEN', key.own_queue(args.worker)) > 0 then return false end
+    for _, queue in ipairs(worker.exclusive and {} or worker.queues) do
+      if redis.call('LLEN', queue) > 0 then return false end
+    end
+  elseif home and home ~= args.worker then
+    -- A sibling bound the workspace after this message was sent.
+    placement.enqueue(job)
+    return false
+  end
+  return true
+end
+
+local function start_clocks()
+  state.start_timer('lease', job, args.lease)
+  -- The worker enforces a job's own limit; this timer is for one that fails to.
+  if job.timeout then state.start_timer('timeout', job, job.timeout + 1) end
+  for scope in state.lineage(state.parent(job)) do
+    if scope.started then break end
+    scope.started = true
+    state.save(scope)
+    state.stop_timer('unstarted', scope)
+    if scope.timeout then state.start_timer('timeout', scope, scope.timeout) end
+  end
+end
+
+if job.status == 'queued' and job.token ~= args.token and may_take() then
+  placement.withdraw(job)
+  if job.workspace and not placement.home(job) then
+    root.workspaces = root.workspaces or {}
+    root.workspaces[job.workspace] = args.worker
+    state.save(root)
+  end
+  job.attempt, job.token, job.worker = (job.attempt or 0) + 1, args.token, args.worker
+  start_clocks()
+  local details = {host = args.host}
+  state.set_status(job, 'running', {worker = job.worker, attempt = job.attempt, details = details})
+end
+
+if attempts.current(args.run, args.job, args.token) then
+  reply.claim = {attempt = job.attempt, plan_size = root.plan_size, has_outputs = root.has_outputs}
+end

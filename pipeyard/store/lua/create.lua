@@ -1,0 +1,12 @@
+-- Creates a run with no items. Repeating it changes nothing.
+-- args: run, root (the scope), worker?, together?, workspaces?, patience (seconds)
+-- ARGV[2]: the plan without its items
+
+if state.get(args.run, ROOT) then return end
+local root = args.root
+root.run, root.status, root.open, root.plan_size = args.run, 'pending', 0, 1
+root.worker, root.workspaces = args.worker, args.workspaces
+root.beside = args.together and {} or nil
+redis.call('SADD', key.runs, args.run)
+redis.call('RPUSH', key.run(args.run, 'plan'), ARGV[2])
+state.start_timer('submit', root, args.patience)

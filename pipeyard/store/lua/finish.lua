@@ -1,0 +1,18 @@
+-- Records an attempt's result. The report of an outdated attempt only frees its ghost.
+-- args: run, job, token, status, event (the rest of the report), chord?
+-- reply: settled (the job is final), whole (it was the last part of a chord that had them all)
+
+local job = attempts.current(args.run, args.job, args.token)
+if not job then return locks.lay(args.token) end
+
+if job.has_tail then
+  redis.call('HDEL', key.run(job.run, 'tails'), job.attempt .. ':' .. job.id)
+  job.has_tail = nil
+end
+attempts.conclude(job, args.status, args.event)
+reply.settled = FINAL[job.status]
+
+if args.chord and reply.settled then
+  local parts = redis.call('HINCRBY', key.run(job.run, 'chords'), args.chord, 1)
+  reply.whole = parts == tonumber(redis.call('GET', key.chord(args.chord, '.s')) or 0) or nil
+end

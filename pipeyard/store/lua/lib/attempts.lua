@@ -1,0 +1,42 @@
+-- How an attempt ends: reported by its worker, or lost.
+
+local LONGEST_BACK_OFF_SECONDS = 60
+
+function attempts.current(run, id, token)
+  local job = state.get(run, id)
+  return job and job.status == 'running' and job.token == token and job
+end
+
+function attempts.conclude(job, status, event)
+  event.attempt = job.attempt
+  local stopped = job.stop and job.stop.cause ~= 'overdue'
+  if FAILURE[status] and not stopped and job.attempt <= (job.retries or 0) then
+    local delay = math.min(2 ^ (job.attempt - 1), LONGEST_BACK_OFF_SECONDS)
+    event.reason = string.format('%s; trying again in %ds', event.reason or status, delay)
+    event.allowed, event.outputs, job.stop = nil, nil, nil
+    state.stop_timers(job)
+    locks.release(job)
+    state.set_status(job, 'waiting', event)
+    state.start_timer('back-off', job, delay)
+    return
+  end
+  if event.outputs then
+    redis.call('HSET', key.run(job.run, 'outputs'), job.id, cjson.encode(event.outputs))
+    state.root(job).has_outputs = true
+    state.save(state.root(job))
+  end
+  flow.settle(job, status, event)
+end
+
+-- Unless the worker says that the attempt's processes are gone, they may still use its locks.
+function attempts.lose(job, reason, processes_gone)
+  if not processes_gone then locks.haunt(job) end
+  attempts.conclude(job, 'lost', {reason = reason})
+end
+
+-- Calls `visit` with each running job in a scope.
+function attempts.each_running(item, visit)
+  if item.status ~= 'running' then return end
+  if item.kind == 'job' then return visit(item) end
+  for _, child in ipairs(state.linked(item, 'inside')) do attempts.each_running(child, visit) end
+end

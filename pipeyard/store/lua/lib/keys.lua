@@ -1,0 +1,33 @@
+-- Every key that the store uses. An "owner" is a run id and an item id joined by a tab.
+
+local key = {
+  runs = 'pipeyard:runs',           -- set: runs that are not yet closed
+  tickets = 'pipeyard:tickets',     -- counter that orders messages and waiters
+  timers = 'pipeyard:timers',       -- sorted set: "kind<TAB>owner" by due time
+  queued = 'pipeyard:queued',       -- sorted by name: "broker queue<TAB>ticket<TAB>owner"
+  unplaced = 'pipeyard:unplaced',   -- sorted set: jobs that wait for a worker, by seniority
+  unserved = 'pipeyard:unserved',   -- hash: broker queue -> since when no worker has served it
+  workers = 'pipeyard:workers',     -- hash: name -> JSON
+  locks = 'pipeyard:locks',         -- set: names of locks that are held or wanted
+  ghosts = 'pipeyard:ghosts',       -- hash: token of a lost attempt -> JSON
+  swept = 'pipeyard:swept',         -- when the last sweep ran
+}
+
+-- state: hash, item id -> JSON.    links: hash, "after:ID" or "inside:ID" -> JSON list of ids.
+-- plan: list of JSON, the plan and then batches of its items.    events: stream of JSON lines.
+-- outputs: hash, job id -> JSON.   tails: hash, "ATTEMPT:JOB" -> offset, newline, log bytes.
+-- chords: hash, chord id -> parts finished.
+local RUN_PARTS = {'state', 'links', 'plan', 'events', 'outputs', 'tails', 'chords'}
+
+function key.run(run, part) return 'pipeyard:run:' .. run .. ':' .. part end
+
+-- holders: hash, owner -> since.   line: sorted set, "ticket<TAB>owner" by seniority.
+-- ghosts: hash, token of a lost attempt -> owner.
+function key.lock(name, part) return 'pipeyard:lock:' .. part .. ':' .. name end
+
+-- The broker's list for what only one worker may take. No queue's name can start with '@'.
+function key.own_queue(worker) return '@' .. worker end
+
+-- Celery's own.
+function key.result(run, job) return 'celery-task-meta-' .. run .. ':' .. job end
+function key.chord(id, suffix) return 'celery-taskset-meta-' .. id .. suffix end

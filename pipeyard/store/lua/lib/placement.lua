@@ -1,0 +1,226 @@
+-- Which broker queue a ready job goes to, and which exclusive workers a run holds.
+--
+-- job.entry        its member of key.queued;  job.unplaced  why it waits for a worker, and since
+-- root.worker      the one worker of a local run
+-- root.workspaces  workspace key -> the worker that it is bound to
+-- root.remaining   queue -> {jobs that are not final, the demands among them}
+-- root.reserved    queue -> the exclusive worker that the run holds for it
+-- root.beside      job id -> since when it is queued, if the run's jobs must run together
+
+function placement.expect(job)
+  local root = state.root(job)
+  if root.worker then return end
+  root.remaining = root.remaining or {}
+  local remaining = root.remaining[job.queue] or {jobs = 0, demands = {}}
+  remaining.jobs = remaining.jobs + 1
+  for name, value in pairs(job.demands or {}) do remaining.demands[name] = value end
+  root.remaining[job.queue] = remaining
+  state.save(root)
+end
+
+function placement.holds_worker(root, name)
+  for _, held in pairs(root.reserved or {}) do
+    if held == name then return true end
+  end
+  return false
+end
+
+local function give_back(root, queue)
+  local name = root.reserved and root.reserved[queue]
+  if not name then return end
+  root.reserved[queue] = nil
+  if not placement.holds_worker(root, name) then
+    locks.let_go(workers.lock_name(name), root)
+    state.later(placement.retry_unplaced)
+  end
+end
+
+function placement.unexpect(job)
+  local root = state.root(job)
+  if root.worker then return end
+  local remaining = root.remaining[job.queue]
+  remaining.jobs = remaining.jobs - 1
+  if remaining.jobs == 0 then
+    root.remaining[job.queue] = nil
+    give_back(root, job.queue)
+  end
+  state.save(root)
+end
+
+local function exclusive_queues_wanted(root)
+  local queues = {}
+  for queue in pairs(root.remaining or {}) do
+    if not (root.reserved or {})[queue] and workers.is_exclusive(queue) then
+      queues[#queues + 1] = queue
+    end
+  end
+  table.sort(queues)
+  return queues
+end
+
+-- An earlier run that waits for one of these queues has the first claim on it.
+local function earlier_rival(root, queues)
+  if next(root.reserved or {}) then return nil end
+  local below = '(' .. digits(root.arrival)
+  for _, owner in ipairs(redis.call('ZRANGEBYSCORE', key.unplaced, '-inf', below)) do
+    local job = state.get(split(owner))
+    if job.run ~= root.run and job.unplaced.exclusive then
+      for _, queue in ipairs(exclusive_queues_wanted(state.root(job))) do
+        if contains(queues, queue) then return job.run, queue end
+      end
+    end
+  end
+end
+
+-- Returns a free worker, or nil, the reason, and whether a suitable one is merely busy.
+local function free_worker(root, queue, demands)
+  local busy = nil
+  for _, worker in ipairs(workers.all()) do
+    if workers.takes_jobs(worker) and contains(worker.queues, queue)
+      and workers.meets(worker, demands) then
+      local lock = workers.lock_name(worker.name)
+      if placement.holds_worker(root, worker.name) or locks.taken(lock, root.run) == 0 then
+        return worker.name
+      end
+      busy = busy or string.format('waiting for worker %s, %s', worker.name, locks.describe_holder(lock))
+    end
+  end
+  return nil, busy or 'no live worker serves queue ' .. queue, busy ~= nil
+end
+
+-- Takes a worker for every exclusive queue that the run still needs, or takes none.
+local function reserve(root)
+  if not root.arrival then
+    root.arrival = locks.seniority(root)
+    state.save(root)
+  end
+  local queues, chosen = exclusive_queues_wanted(root), {}
+  for _, queue in ipairs(queues) do
+    local name, reason, busy = free_worker(root, queue, root.remaining[queue].demands)
+    if not name then return {reason = reason, exclusive = true, busy = busy} end
+    chosen[queue] = name
+  end
+  local rival, queue = earlier_rival(root, queues)
+  if rival then
+    local reason = string.format('waiting for queue %s, behind run %s', queue, short(rival))
+    return {reason = reason, exclusive = true, busy = true}
+  end
+  root.reserved = root.reserved or {}
+  for wanted, name in pairs(chosen) do
+    root.reserved[wanted] = name
+    locks.hold(workers.lock_name(name), root)
+  end
+  state.save(root)
+end
+
+local function least_busy(job)
+  local best, best_load = nil, nil
+  for _, worker in ipairs(workers.all()) do
+    if workers.takes_jobs(worker) and not worker.exclusive and contains(worker.queues, job.queue)
+      and workers.meets(worker, job.demands) then
+      local waiting = placement.depth(key.own_queue(worker.name))
+      local load = (waiting + #(worker.running or {})) / worker.slots
+      if not best or load < best_load then best, best_load = worker.name, load end
+    end
+  end
+  return best
+end
+
+local function describe_demands(job)
+  local demands = {}
+  for name, value in pairs(job.demands) do
+    demands[#demands + 1] = value == '' and name or name .. '=' .. value
+  end
+  table.sort(demands)
+  return string.format('no live worker on queue %s has %s', job.queue, table.concat(demands, ', '))
+end
+
+function placement.home(job)
+  local root = state.root(job)
+  return root.worker or (job.workspace and root.workspaces and root.workspaces[job.workspace])
+end
+
+-- Returns the broker queue, or nil and why there is none yet.
+local function choose(job)
+  local root = state.root(job)
+  if root.worker then return key.own_queue(root.worker) end
+  if not (root.reserved or {})[job.queue] and workers.is_exclusive(job.queue) then
+    local obstacle = reserve(root)
+    if obstacle then return nil, obstacle end
+  end
+  local worker = placement.home(job) or (root.reserved or {})[job.queue]
+  if not worker and job.demands then
+    worker = least_busy(job)
+    if not worker then return nil, {reason = describe_demands(job)} end
+  end
+  return worker and key.own_queue(worker) or job.queue
+end
+
+function placement.depth(broker_queue, below)
+  local first = '[' .. broker_queue .. '\t'
+  return redis.call('ZLEXCOUNT', key.queued, first, '(' .. (below or broker_queue .. '\n'))
+end
+
+function placement.withdraw(job)
+  if job.entry then redis.call('ZREM', key.queued, job.entry) end
+  if job.unplaced then redis.call('ZREM', key.unplaced, owner_of(job)) end
+  job.entry, job.unplaced, job.suspect = nil, nil, nil
+  local root = state.root(job)
+  if root.beside then
+    root.beside[job.id] = nil
+    state.save(root)
+  end
+  state.save(job)
+end
+
+function placement.forget(job)
+  placement.withdraw(job)
+  placement.unexpect(job)
+end
+
+local function wait_for_worker(job, obstacle)
+  local before = job.unplaced
+  obstacle.since = before and not before.busy and before.since or now
+  if not before then
+    placement.withdraw(job)
+    local root = state.root(job)
+    redis.call('ZADD', key.unplaced, digits(root.arrival or locks.seniority(job)), owner_of(job))
+  end
+  job.unplaced = obstacle
+  if not before or before.reason ~= obstacle.reason then
+    state.set_status(job, 'waiting', {reason = obstacle.reason, queue = job.queue})
+  elseif before.since ~= obstacle.since and not obstacle.busy then
+    state.save(job)
+  end
+end
+
+-- Gives a job that holds its locks a ticket, and has the caller publish it.
+function placement.enqueue(job)
+  local broker_queue, obstacle = choose(job)
+  if not broker_queue then return wait_for_worker(job, obstacle) end
+  placement.withdraw(job)
+  local ticket, root = redis.call('INCR', key.tickets), state.root(job)
+  job.entry = table.concat({broker_queue, digits(ticket), owner_of(job)}, '\t')
+  redis.call('ZADD', key.queued, 0, job.entry)
+  if root.beside then root.beside[job.id] = now end
+  if job.status ~= 'queued' then state.set_status(job, 'queued', {queue = job.queue}) end
+  append(reply, 'ready', {job.run, job.id, broker_queue, ticket})
+end
+
+function placement.retry_unplaced()
+  for _, owner in ipairs(redis.call('ZRANGE', key.unplaced, 0, -1)) do
+    placement.enqueue(state.get(split(owner)))
+  end
+end
+
+function placement.explain(job)
+  local broker_queue = split(job.entry)
+  local worker = string.match(broker_queue, '^@(.*)')
+  if not state.root(job).worker and not workers.is_read(broker_queue) then
+    if worker then return string.format('its worker, %s, is not taking jobs', worker) end
+    return 'no live worker serves queue ' .. broker_queue
+  end
+  local line = state.root(job).worker and 'for a slot' or 'on queue ' .. broker_queue
+  if worker and not state.root(job).worker then line = 'for worker ' .. worker end
+  return string.format('number %d in line %s', placement.depth(broker_queue, job.entry) + 1, line)
+end

@@ -1,0 +1,33 @@
+-- A running attempt's regular call: it extends the lease, and learns whether to stop.
+-- args: run, job, token, lease? (seconds), details?, tail_at? (offset), chord?, chord_seconds
+-- ARGV[2]: the log from tail_at on, which the record does not have yet
+-- reply: refused, or stop? and beside? (siblings that found no free slot)
+
+local BESIDE_AFTER_MILLISECONDS = 200
+
+local job = attempts.current(args.run, args.job, args.token)
+if not job then
+  reply.refused = true
+  return
+end
+
+if args.lease then
+  state.start_timer('lease', job, args.lease)
+  for _, suffix in ipairs(args.chord and {'.j', '.d', '.s'} or {}) do
+    redis.call('EXPIRE', key.chord(args.chord, suffix), args.chord_seconds)
+  end
+end
+if args.details then state.emit(job, {details = args.details}) end
+if args.tail_at then
+  local tail = string.format('%d\n', args.tail_at) .. ARGV[2]
+  redis.call('HSET', key.run(job.run, 'tails'), job.attempt .. ':' .. job.id, tail)
+  job.has_tail = true
+  state.save(job)
+end
+
+reply.stop = job.stop
+for id, since in pairs(state.root(job).beside or {}) do
+  if now - since >= BESIDE_AFTER_MILLISECONDS and placement.home(state.get(job.run, id)) == job.worker then
+    append(reply, 'beside', id)
+  end
+end

@@ -1,0 +1,129 @@
+"""What the store's scripts are told, and what they answer."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from pipeyard.pipeline.model import Status, Value
+from pipeyard.pipeline.progress import Details
+
+
+class Lease(NamedTuple):
+    """Names one attempt. The token is chosen by the claimant, so that a claim can be repeated."""
+
+    run: str
+    job: str
+    token: str
+
+
+class Report(Value, frozen=True, kw_only=True):
+    """How an attempt ended."""
+
+    status: Status
+    reason: str = ""
+    exit_code: int | None = None
+    allowed: bool = False
+    log_size: int | None = None
+    outputs: dict[str, str] = {}
+    details: Details | None = None
+
+
+class Worker(Value, frozen=True, kw_only=True):
+    name: str
+    life: str
+    """Random, and new at each start."""
+    folder: str
+    """Random, and kept in its state folder."""
+    host: str
+    queues: tuple[str, ...] = ()
+    slots: int
+    capabilities: dict[str, str] = {}
+    exclusive: bool = False
+    lease: float
+    run: str | None = None
+    """The only run that it serves, if it is the embedded default."""
+    draining: bool = False
+    running: tuple[tuple[str, str], ...] = ()
+    seen: float = 0
+    live: bool = False
+
+
+class Owner(Value, frozen=True):
+    run: str
+    id: str
+
+
+class LockState(msgspec.Struct, frozen=True):
+    name: str
+    holders: tuple[Owner, ...] = ()
+    waiters: tuple[Owner, ...] = ()
+    ghosts: tuple[Owner, ...] = ()
+    """Lost attempts whose processes may still be running."""
+
+
+class Ready(NamedTuple):
+    """A job that someone must publish."""
+
+    run: str
+    job: str
+    broker_queue: str
+    ticket: int
+
+
+class Claim(Value, frozen=True):
+    attempt: int
+    plan_size: int
+    has_outputs: bool = False
+
+
+class Stop(Value, frozen=True):
+    cause: str
+    reason: str
+    force: bool = False
+
+    @property
+    def status(self) -> Status:
+        """What a job that is stopped for this cause ends as."""
+        if self.cause in ("timed_out", "overdue"):
+            return Status.TIMED_OUT
+        return Status.LOST if self.cause == "lost" else Status.CANCELLED
+
+
+class KnownFacts(Value, frozen=True):
+    upstream_failed: bool
+    cancelled: bool
+    statuses: tuple[Status, ...] = ()
+
+
+class OpenRun(Value, frozen=True):
+    id: str
+    events: int
+    archived: int
+    ended: bool = False
+    worker: str | None = None
+
+
+class Reply(Value, frozen=True):
+    """Any script's answer. Each script's header says which fields it sets.
+
+    Any may set the first two, which its caller must act on.
+    """
+
+    ready: tuple[Ready, ...] = ()
+    asks: tuple[tuple[str, str], ...] = ()
+
+    claim: Claim | None = None
+    refused: bool = False
+    stop: Stop | None = None
+    beside: tuple[str, ...] = ()
+    settled: bool = False
+    whole: bool = False
+    known: bool = False
+    facts: KnownFacts | None = None
+    runs: tuple[OpenRun, ...] = ()
+    over: tuple[str, ...] = ()
+    has_work: bool = False
+    reasons: tuple[tuple[str, str], ...] = ()
+    workers: tuple[Worker, ...] = ()
+    locks: tuple[LockState, ...] = ()
+    freed: int = 0
