@@ -1,0 +1,1 @@
+"""The Celery task: a job's life cycle on a worker, from claim to finish."""

@@ -1,0 +1,1 @@
+"""The processes: a worker, and the embedded one that `pipeyard run` starts."""

@@ -1,0 +1,3 @@
+from pipeyard.cli.main import main
+
+main()

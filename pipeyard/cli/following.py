@@ -1,0 +1,150 @@
+"""Follows a run to its end, and shows it as plain prefixed lines."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+from pipeyard.cli import text
+from pipeyard.cli.lines import LogCursor, OpenLogs, prefixed
+from pipeyard.pipeline.model import ROOT, Status
+from pipeyard.pipeline.progress import Event
+from pipeyard.runs.reader import RunReader
+
+WAIT_SECONDS = 0.1
+# Events come in thousands, and reading them in batches leaves the processor to the jobs.
+BATCH_SECONDS = 0.03
+EXPLAIN_SECONDS = 2
+WIDEST_PREFIX = 32
+
+
+class PlainView:
+    def __init__(self, reader: RunReader, stream: TextIO, *, statuses: bool = True) -> None:
+        self.reader, self._stream, self._statuses = reader, stream, statuses
+        self._logs = OpenLogs(reader)
+        self._width = min(WIDEST_PREFIX, max(map(len, reader.progress.jobs), default=0))
+        self._pending = bytearray()
+        self._read_at = time.monotonic()
+        self._explained: set[tuple[str, str]] = set()
+
+    def show(self, events: list[Event]) -> None:
+        for event in events:
+            if cursor := self._logs.apply(event):
+                self.show_log(cursor, last=True)
+            if self._statuses and (words := self._describe(event)):
+                self.show_status(event.id, words)
+        if time.monotonic() - self._read_at > WAIT_SECONDS:
+            self.show_running(last=False)
+        else:
+            self.flush()
+
+    def show_running(self, *, last: bool) -> None:
+        self._read_at = time.monotonic()
+        for cursor in self._logs.cursors.values():
+            self.show_log(cursor, last=last)
+        self.flush()
+
+    def show_waits(self) -> None:
+        """Says once what needs a person: that a job has no worker to go to."""
+        for job in self.reader.run.jobs:
+            is_stuck = job.status == Status.QUEUED and job.reason and "in line" not in job.reason
+            if is_stuck and (job.id, job.reason) not in self._explained:
+                self._explained.add((job.id, job.reason))
+                self.show_status(job.id, f"waiting: {job.reason}")
+
+    def show_log(self, cursor: LogCursor, *, last: bool) -> None:
+        prefix = f"{cursor.job:<{self._width}} | ".encode()
+        for block in cursor.lines(last=last):
+            self._pending += prefixed(prefix, block)
+            if len(self._pending) > 1 << 20:
+                self.flush()
+
+    def show_status(self, job: str, words: str) -> None:
+        self._pending += f"{job or 'run':<{self._width}} * {words}\n".encode()
+
+    def flush(self) -> None:
+        try:
+            self._stream.buffer.write(self._pending)
+            self._stream.buffer.flush()
+        except OSError:
+            if not self._statuses:
+                raise
+            # `pipeyard run | head` must not end the run.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+        self._pending.clear()
+
+    def close(self) -> None:
+        pass
+
+    def _describe(self, event: Event) -> str | None:
+        job = self.reader.progress.jobs.get(event.id)
+        if event.status == Status.WAITING:
+            return event.reason
+        if not job or event.id == ROOT or not event.status:
+            return None
+        if event.status == Status.RUNNING:
+            place = "" if self.reader.header.owner else f" on {event.worker}"
+            return f"started{place}" + (f", attempt {event.attempt}" if event.attempt != 1 else "")
+        if not event.status.is_final:
+            return None
+        took = f" in {text.elapsed(job.started, job.ended)}" if job.started else ""
+        allowed = " (allowed)" if event.allowed else ""
+        return f"{event.status}{allowed}{took}" + (f": {event.reason}" if event.reason else "")
+
+
+def choose_view(reader: RunReader, as_json: bool) -> PlainView:
+    stream = sys.stderr if as_json else sys.stdout
+    if stream.isatty() and os.environ.get("TERM") != "dumb":
+        from pipeyard.cli.terminal import TerminalView
+
+        return TerminalView(reader, stream)
+    return PlainView(reader, stream)
+
+
+def follow(view: PlainView, tend: Callable[[], object] = lambda: None) -> None:
+    reader = view.reader
+    explained_at = time.monotonic()
+    with contextlib.closing(view):
+        while not reader.run.status.is_final:
+            events = reader.advance(WAIT_SECONDS)
+            view.show(events)
+            if time.monotonic() - explained_at > EXPLAIN_SECONDS and not events:
+                explained_at = time.monotonic()
+                reader.explain_waits()
+                view.show_waits()
+            if not reader.run.status.is_final:
+                tend()
+                time.sleep(BATCH_SECONDS if len(events) > 8 or not reader.store else 0)
+
+
+@contextlib.contextmanager
+def interrupts_cancel(cancel: Callable[[str, bool], None]) -> Iterator[None]:
+    """The first Ctrl-C cancels cleanly, and a second one kills.
+
+    A thread does the cancelling, because the main one may be blocked on a full pipe.
+    """
+    received = 0
+
+    def on_signal(number: int, _: object) -> None:
+        nonlocal received
+        received += 1
+        force = received > 1 and number != signal.SIGHUP
+        reason = "interrupted" if number == signal.SIGINT else f"got {signal.Signals(number).name}"
+        words = "killing" if force else "cancelling; cleanup jobs will run (Ctrl-C again to kill)"
+        threading.Thread(target=cancel, args=(reason, force), daemon=True).start()
+        with contextlib.suppress(OSError):
+            os.write(sys.stderr.fileno(), f"\n{words}\n".encode())
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup means to keep going.
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, on_signal) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

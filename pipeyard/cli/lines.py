@@ -1,0 +1,69 @@
+"""Follows the logs of a run's attempts, and cuts them into lines."""
+
+from collections.abc import Iterator
+
+from pipeyard.pipeline.model import Status
+from pipeyard.pipeline.progress import Event
+from pipeyard.runs.reader import RunReader
+
+# A step that never prints a newline must not be held in memory.
+LONGEST_LINE = 64 * 1024
+
+
+class LogCursor:
+    def __init__(self, reader: RunReader, job: str, attempt: int) -> None:
+        self._reader, self.job, self.attempt = reader, job, attempt
+        self.offset = 0
+        self.partial = b""
+
+    def read(self) -> Iterator[bytes]:
+        for data in self._reader.log(self.job, self.attempt, self.offset):
+            self.offset += len(data)
+            yield data
+
+    def lines(self, *, last: bool) -> Iterator[bytes]:
+        """Blocks of whole lines, each without its final newline."""
+        for data in self.read():
+            block, newline, self.partial = (self.partial + data).rpartition(b"\n")
+            if newline:
+                yield block
+            if len(self.partial) >= LONGEST_LINE:
+                yield self.partial
+                self.partial = b""
+        if last and self.partial:
+            yield self.partial
+
+    def skip_to_last(self, size: int) -> int:
+        """Move on to the log's last bytes, and return how many were passed over."""
+        skipped = max(0, self._reader.log_size(self.job, self.attempt) - size - self.offset)
+        if skipped:
+            self.offset, self.partial = self.offset + skipped, b""
+        return skipped
+
+
+class OpenLogs:
+    """The cursors of the attempts that are running."""
+
+    def __init__(self, reader: RunReader) -> None:
+        self._reader = reader
+        self.cursors: dict[str, LogCursor] = {}
+
+    def apply(self, event: Event) -> LogCursor | None:
+        """Returns the cursor of an attempt that the event ends, if it has more to read."""
+        if event.status == Status.RUNNING and event.attempt:
+            self.cursors[event.id] = LogCursor(self._reader, event.id, event.attempt)
+        elif event.status and (cursor := self.cursors.pop(event.id, None)):
+            return cursor if event.log_size != 0 else None
+        return None
+
+
+def prefixed(prefix: bytes, block: bytes) -> bytes:
+    return prefix + block.replace(b"\n", b"\n" + prefix) + b"\n"
+
+
+def last_lines(reader: RunReader, job: str, attempt: int, count: int) -> list[str]:
+    cursor = LogCursor(reader, job, attempt)
+    cursor.skip_to_last(16 * 1024)
+    lines = b"".join(cursor.read()).decode(errors="replace").replace("\r\n", "\n").split("\n")
+    # A progress bar redraws its line after each carriage return, and only the last one counts.
+    return [line.rpartition("\r")[2] for line in lines if line.strip()][-count:]

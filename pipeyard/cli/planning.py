@@ -1,0 +1,137 @@
+"""check, plan and schema: the commands that read a file and run nothing."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pipeyard.cli import text
+from pipeyard.cli.main import report
+from pipeyard.errors import PipeyardError
+from pipeyard.pipeline import canvas, ids
+from pipeyard.pipeline.graph import Graph
+from pipeyard.pipeline.model import Job, Plan
+from pipeyard.runs.reading import read_plan
+
+
+def check(files: Sequence[Path], as_json: bool, **reading: Any) -> int:
+    """The exit status is that of the worst file, and invalid is worse than unsupported."""
+    results = []
+    for file in files:
+        try:
+            found = read_plan(file, ids.new_run_id(), **reading)
+        except PipeyardError as error:
+            report(error)
+            results.append({"file": str(file), "status": error.exit_status, "error": str(error)})
+            continue
+        missing = [value.name for value in found.missing]
+        results.append(
+            {"file": str(file), "status": 0, "format": found.format, "jobs": len(found.jobs)}
+            | {
+                "missing": missing,
+                "secrets": sorted(Graph(found).secret_names),
+                "notes": found.notes,
+            }
+        )
+        if not as_json:
+            text.echo(f"{file}: ok ({found.format}, {text.count(len(found.jobs), 'job')})")
+            for line in _requirements(found):
+                text.echo(f"  {line}")
+    if as_json:
+        text.print_json(results)
+    statuses: list[Any] = [result["status"] for result in results if result["status"]]
+    return int(min(statuses, default=0))
+
+
+def _requirements(found: Plan) -> Iterator[str]:
+    if found.missing:
+        yield "needs " + " ".join(f"-p {value.name}=VALUE" for value in found.missing)
+    if secrets := Graph(found).secret_names:
+        yield f"needs the secrets {', '.join(sorted(secrets))}"
+    if clusters := {name for job in found.jobs for step in job.steps for name in step.clusters}:
+        yield f"needs a kube context for {', '.join(sorted(clusters))}"
+    yield from (f"note: {note}" for note in found.notes)
+
+
+def plan(file: Path, as_json: bool, **reading: Any) -> None:
+    found = read_plan(file, ids.new_run_id(), **reading)
+    graph = Graph(found)
+    groups = canvas.outline(graph)
+    if as_json:
+        jobs = [
+            {"id": job.id, "needs": graph.needed_jobs(job.id), "queue": job.queue}
+            for job in found.jobs_and_templates
+        ]
+        text.print_json({"jobs": jobs, "canvas": [*map(_group_as_json, groups)]})
+        return
+    text.echo(f"{found.name} ({found.format}, {text.count(len(found.jobs), 'job')})")
+    for line in _requirements(found):
+        text.echo(f"  {line}")
+    text.echo()
+    text.echo(text.table([("", "JOB", "QUEUE", "NEEDS", ""), *_job_rows(graph)]))
+    text.echo("\ncanvas")
+    text.echo("\n".join(f"  {line}" for group in groups for line in _group_as_text(group)))
+
+
+def schema() -> None:
+    import json
+
+    from pipeyard.formats.native import json_schema
+
+    text.echo(json.dumps(json_schema(), indent=2))
+
+
+def _job_rows(graph: Graph) -> Iterator[tuple[str, ...]]:
+    from pipeyard.cli.drawing import draw
+
+    jobs = {job.id: job for job in graph.plan.jobs_and_templates}
+    needs = {job: graph.needed_jobs(job) for job in jobs}
+    for picture, job in draw(needs):
+        written = [need for item in graph.lineage(job) for need in item.needs]
+        shown = ", ".join(written[:6]) + (
+            f" and {len(written) - 6} more" if len(written) > 6 else ""
+        )
+        yield picture, job, jobs[job].queue, shown, _remarks(graph, jobs[job])
+
+
+def _remarks(graph: Graph, job: Job) -> str:
+    lineage = list(graph.lineage(job.id))
+    remarks = [f"when: {item.when}" for item in lineage if item.when in ("failure", "always")]
+    remarks += ["expands during the run"] * (graph.items[job.id] is not job)
+    remarks += ["may fail"] * job.allow_failure
+    remarks += [f"lock: {lock.name}" for lock in job.locks]
+    return "; ".join(remarks)
+
+
+def _chain_as_json(chain: canvas.Chain) -> dict[str, Any]:
+    return {"type": "chain", "jobs": chain}
+
+
+def _group_as_json(group: list[canvas.Piece]) -> dict[str, Any]:
+    pieces = [
+        {
+            "type": "chord",
+            "header": [*map(_chain_as_json, piece.header)],
+            "body": _chain_as_json(piece.chain),
+        }
+        if piece.header
+        else _chain_as_json(piece.chain)
+        for piece in group
+    ]
+    return pieces[0] if len(pieces) == 1 else {"type": "group", "parts": pieces}
+
+
+def _group_as_text(group: list[canvas.Piece]) -> Iterator[str]:
+    if len(group) > 1:
+        yield "group("
+        yield from (f"  {line}" for piece in group for line in _group_as_text([piece]))
+        yield ")"
+    elif group[0].header:
+        yield "chord("
+        yield from (f"  {_chain_as_text(chain)}," for chain in group[0].header)
+        yield f") -> {_chain_as_text(group[0].chain)}"
+    else:
+        yield _chain_as_text(group[0].chain)
+
+
+def _chain_as_text(chain: canvas.Chain) -> str:
+    return chain[0] if len(chain) == 1 else f"chain({' | '.join(chain)})"

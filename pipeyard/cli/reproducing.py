@@ -1,0 +1,61 @@
+"""`show RUN JOB`: all that it takes to run a job again by hand."""
+
+import shlex
+import textwrap
+from typing import Any
+
+import msgspec
+
+from pipeyard.cli import text
+from pipeyard.pipeline.model import Job, Step
+from pipeyard.pipeline.progress import Details, JobState
+from pipeyard.runs.reader import RunReader
+
+
+def show_job(reader: RunReader, state: JobState, as_json: bool) -> None:
+    job = reader.progress.items[state.id]
+    assert isinstance(job, Job)
+    details = state.details or Details()
+    steps = [_step(step, details) for step in job.steps]
+    if as_json:
+        place = {"host": details.host, "workspace": details.workspace, "steps": steps}
+        text.print_json(msgspec.to_builtins(state) | place)
+        return
+    facts = {
+        "job": f"{state.id} of run {reader.run.id}",
+        "defined": str(job.at or ""),
+        "status": text.coloured(state.status) + (f": {state.reason}" if state.reason else ""),
+        "time": state.started
+        and f"{text.moment(state.started)}, {text.elapsed(state.started, state.ended)}",
+        "attempts": state.attempts,
+        "queue": state.queue,
+        "worker": state.worker,
+        "host": details.host,
+        "workspace": details.workspace,
+        "outputs": " ".join(
+            f"{name}={shlex.quote(value)}" for name, value in state.outputs.items()
+        ),
+    }
+    text.echo(text.table([(label, str(value)) for label, value in facts.items() if value]))
+    for number, step in enumerate(steps, 1):
+        text.echo(f"\nstep {number} {step.pop('name')}".rstrip())
+        step["env"] = "\n".join(
+            f"{name}={shlex.quote(value)}" for name, value in step["env"].items()
+        )
+        for label, value in step.items():
+            if value:
+                indented = textwrap.indent(text.printable(value.rstrip()), " " * 11).lstrip()
+                text.echo(f"  {label:<9}{indented}")
+
+
+def _step(step: Step, details: Details) -> dict[str, Any]:
+    command = [step.entrypoint, *step.args] if step.entrypoint else step.args
+    return {
+        "name": step.name,
+        "image": step.image,
+        "digest": details.images.get(step.image or ""),
+        "dir": step.dir,
+        "env": {**details.env, **step.env, **dict.fromkeys(step.secrets, "***")},
+        "command": shlex.join(command),
+        "script": step.script,
+    }

@@ -1,0 +1,77 @@
+"""A run in words: each job's status and time, the end of what failed, and where the logs are."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+import click
+
+from pipeyard.cli import text
+from pipeyard.cli.lines import last_lines
+from pipeyard.pipeline import ids
+from pipeyard.pipeline.model import Status
+from pipeyard.pipeline.progress import JobState, RunState
+from pipeyard.runs.reader import RunReader
+
+LAST_LINES = 15
+MOST_FAILURES_QUOTED = 5
+LONGEST_QUOTED_LINE = 400
+
+
+def exit_status(run: RunState) -> int:
+    return {Status.SUCCEEDED: 0, Status.CANCELLED: 130}.get(run.status, 1)
+
+
+def describe(reader: RunReader) -> str:
+    run = reader.run
+    name = ids.short(run.id)
+    failures = [job for job in run.jobs if job.status.is_failure and not job.allowed]
+    parts = [text.table([_row(job, on_fleet=not reader.header.owner) for job in run.jobs], "  ")]
+    parts += ["\n".join(_quote(reader, job)) for job in failures[:MOST_FAILURES_QUOTED]]
+    ending = [_headline(run)]
+    if undone := [job.id for job in run.jobs if _is_undone_cleanup(run, job)]:
+        ending.append(click.style(f"cleanup that did not run: {', '.join(undone)}", fg="yellow"))
+    job = f" {shlex.quote(failures[0].id)}" if failures else ""
+    ending.append(f"logs: pipeyard logs {name}{job}  (stored in {reader.record.describe_logs()})")
+    if any(job.details and job.details.artifacts for job in run.jobs):
+        ending.append(f"artifacts: pipeyard artifacts {name} --to FOLDER")
+    return "\n\n".join(filter(None, [*parts, "\n".join(ending)]))
+
+
+def _row(job: JobState, *, on_fleet: bool) -> list[str]:
+    remarks = [job.reason, "allowed" * job.allowed, f"{job.attempts} attempts" * (job.attempts > 1)]
+    return [
+        job.id,
+        text.coloured(job.status),
+        text.elapsed(job.started, job.ended),
+        job.queue + (f" on {job.worker}" if on_fleet and job.worker else ""),
+        text.printable("; ".join(filter(None, remarks))),
+    ]
+
+
+def _quote(reader: RunReader, job: JobState) -> Iterator[str]:
+    if job.attempts and (lines := last_lines(reader, job.id, job.attempts, LAST_LINES)):
+        yield click.style(f"last lines of {job.id}:", bold=True)
+        for line in lines:
+            cut = "..." if len(line) > LONGEST_QUOTED_LINE else ""
+            yield f"  {cut}{text.printable(line[-LONGEST_QUOTED_LINE:])}"
+
+
+def _headline(run: RunState) -> str:
+    tally = Counter(job.status for job in run.jobs)
+    totals = ", ".join(f"{tally[status]:,} {status}" for status in Status if tally[status])
+    took = text.elapsed(run.started, run.ended)
+    when = f" {'in' if run.status.is_final else 'for'} {took}" if took else ""
+    reason = f": {run.reason}" if run.reason else ""
+    return (
+        f"{run.name}: run {ids.short(run.id)} {text.coloured(run.status)}{when}{reason} ({totals})"
+    )
+
+
+def _is_undone_cleanup(run: RunState, job: JobState) -> bool:
+    """A run that never began has nothing to clean up."""
+    return (
+        job.cleanup
+        and run.started is not None
+        and job.status in (Status.SKIPPED, Status.CANCELLED, Status.LOST)
+    )

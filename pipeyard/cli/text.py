@@ -1,0 +1,73 @@
+"""Plain text for people: tables, statuses and times."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Sequence
+
+import click
+
+from pipeyard.pipeline.durations import format_duration
+from pipeyard.pipeline.model import Status, encode
+
+COLOURS = {
+    Status.SUCCEEDED: "green",
+    Status.FAILED: "red",
+    Status.TIMED_OUT: "red",
+    Status.LOST: "red",
+    Status.CANCELLED: "yellow",
+    Status.RUNNING: "cyan",
+}
+ESCAPES = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|[\x00-\x08\x0b-\x1f\x7f]"
+)
+
+
+def echo(text: str = "") -> None:
+    click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(encode(value) + b"\n")
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr, flush=True)
+
+
+def coloured(status: Status) -> str:
+    return click.style(status, fg=COLOURS.get(status), dim=status not in COLOURS)
+
+
+def printable(text: str) -> str:
+    """Without anything that could move the cursor or retitle the terminal."""
+    return ESCAPES.sub("", text)
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+    lengths = [
+        [len(click.unstyle(cell)) if "\x1b" in cell else len(cell) for cell in row] for row in rows
+    ]
+    widths = [max(column) for column in zip(*lengths, strict=True)]
+    return "\n".join(
+        indent
+        + "  ".join(
+            cell + " " * (width - length)
+            for cell, length, width in zip(row, row_lengths, widths, strict=True)
+        ).rstrip()
+        for row, row_lengths in zip(rows, lengths, strict=True)
+    )
+
+
+def elapsed(started: float | None, ended: float | None) -> str:
+    return "" if started is None else format_duration(max(0, (ended or time.time()) - started))
+
+
+def moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,89 @@
+"""Clears up on a worker: after an attempt whose process died, and after a run that is over."""
+
+import contextlib
+import logging
+import shutil
+from pathlib import Path
+
+from pipeyard.errors import PipeyardError
+from pipeyard.runs.engine import Engine
+from pipeyard.settings import Settings
+from pipeyard.store.embedded import links_folder
+from pipeyard.tasks.context import ENGINE_MARK, WorkerFolder, run_marks
+from pipeyard.tasks.processes import ProcessTree
+from pipeyard.tasks.traces import FoundTrace, find_traces, output_file
+from pipeyard.tasks.workspace import run_folder
+
+# What Pipeyard wrote for a workspace's steps, and must not leave on the disk.
+CREDENTIALS = (
+    "credentials",
+    "home/.docker/config.json",
+    "home/.kube/config",
+    ".logins",
+    ".network",
+)
+
+logger = logging.getLogger(__name__)
+
+
+def reap(engine: Engine | None, folder: WorkerFolder, reason: str) -> list[tuple[str, str]]:
+    """Kill what dead attempts left, report them lost, and return the attempts that live."""
+    living = []
+    dead = []
+    for trace in find_traces(folder.attempts):
+        if trace.alive:
+            living.append((trace.lease.run, trace.lease.job))
+            continue
+        try:
+            _kill_attempt(trace)
+            dead.append(trace)
+        except PipeyardError as error:
+            logger.warning("%s", error, extra={"run": trace.lease.run, "job": trace.lease.job})
+    # Reported only after all are killed, so that an outage of Redis spares none of them.
+    for trace in dead:
+        if engine:
+            engine.dispatch(engine.store.lose(trace.lease, reason))
+        shutil.rmtree(trace.folder, ignore_errors=True)
+    return living
+
+
+def _kill_attempt(trace: FoundTrace) -> None:
+    ProcessTree(trace.sessions(), {"PIPEYARD_OUTPUT": output_file(str(trace.folder))}).kill()
+    if trace.containers:
+        from pipeyard.tasks.shells import engine
+
+        with engine.explaining("remove a dead attempt's containers"):
+            engine.connect().remove_containers({engine.ATTEMPT_LABEL: trace.lease.token})
+
+
+def release_run(settings: Settings, folder: WorkerFolder, run: str) -> None:
+    """End all that the run's steps left running here. Its workspaces' files stay."""
+    marker = folder.runs / run
+    try:
+        notes = marker.read_text().split()
+    except FileNotFoundError:
+        return
+    ProcessTree((), run_marks(folder.name, run)).kill()
+    workspaces = run_folder(settings, folder.name, run)
+    if ENGINE_MARK in notes:
+        try:
+            _release_engine(folder.name, run, workspaces, {*notes} - {ENGINE_MARK})
+        except PipeyardError as error:
+            logger.warning("%s", error, extra={"run": run})
+    for workspace in workspaces.glob("*"):
+        for path in (workspace / name for name in CREDENTIALS):
+            with contextlib.suppress(OSError):
+                # A step may have put a link on the way, and it must not lead to the user's files.
+                if path.parent.resolve().is_relative_to(workspace.resolve()):
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    shutil.rmtree(links_folder(folder.name, run), ignore_errors=True)
+    marker.unlink(missing_ok=True)
+
+
+def _release_engine(worker: str, run: str, workspaces: Path, images: set[str]) -> None:
+    from pipeyard.tasks.shells import engine, ownership
+
+    with engine.explaining("remove a run's containers and networks"):
+        engine.connect().remove_containers(engine.labels_of(worker, run))
+        engine.connect().remove_networks(engine.labels_of(worker, run))
+    ownership.reclaim(workspaces, sorted(images))

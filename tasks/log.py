@@ -1,0 +1,69 @@
+"""An attempt's log: masked, then stored in chunks, with the newest bytes offered as a tail."""
+
+import threading
+import time
+
+from pipeyard.errors import UnavailableError
+from pipeyard.record.record import RunRecord
+from pipeyard.tasks.masking import Masker
+from pipeyard.tasks.patience import patiently
+
+CHUNK_BYTES = 4 * 1024 * 1024
+# The whole tail goes to Redis whenever it grows, so it is kept short.
+TAIL_BYTES = 64 * 1024
+TAIL_SECONDS = 10
+RECORD_PATIENCE_SECONDS = 60
+
+
+class Log:
+    def __init__(self, record: RunRecord, job: str, attempt: int, masker: Masker) -> None:
+        self.masker = masker
+        self._record, self._job, self._attempt = record, job, attempt
+        self._lock = threading.RLock()
+        self._unstored = bytearray()
+        self._stored_size = 0
+        self._stored_at = time.monotonic()
+        self._ends_line = True
+
+    @property
+    def size(self) -> int:
+        return self._stored_size + len(self._unstored)
+
+    def write(self, data: bytes) -> None:
+        with self._lock:
+            self._ends_line = data.endswith(b"\n")
+            self._unstored += self.masker.feed(data)
+            if len(self._unstored) >= CHUNK_BYTES:
+                # The step waits meanwhile, which is what keeps memory flat and the log whole.
+                patiently(self._store, seconds=RECORD_PATIENCE_SECONDS)
+
+    def say(self, text: str) -> None:
+        with self._lock:
+            start = "" if self._ends_line else "\n"
+            self.write(f"{start}{text}\n".encode(errors="surrogateescape"))
+
+    def tail(self) -> tuple[int, bytes] | None:
+        """What the record lacks, and its offset. None while a chunk is being stored."""
+        if not self._lock.acquire(timeout=0.05):
+            return None
+        try:
+            stale = time.monotonic() - self._stored_at > TAIL_SECONDS
+            if stale or len(self._unstored) > TAIL_BYTES:
+                self._store()
+            return self._stored_size, bytes(self._unstored)
+        except UnavailableError:
+            return None
+        finally:
+            self._lock.release()
+
+    def close(self) -> None:
+        with self._lock:
+            self._unstored += self.masker.feed(b"", last=True)
+            patiently(self._store, seconds=RECORD_PATIENCE_SECONDS)
+
+    def _store(self) -> None:
+        if self._unstored:
+            self._record.write_log(self._job, self._attempt, self._stored_size, self._unstored)
+            self._stored_size += len(self._unstored)
+            self._unstored = bytearray()
+        self._stored_at = time.monotonic()

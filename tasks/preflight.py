@@ -1,0 +1,40 @@
+"""Finds, before a local run starts, what this machine lacks for it."""
+
+from collections.abc import Callable, Iterable
+
+from pipeyard.errors import InvalidError, Location
+from pipeyard.pipeline.model import Job, Plan, Step
+from pipeyard.settings import Settings
+from pipeyard.tasks import secrets
+
+
+def check_machine(plan: Plan, settings: Settings) -> None:
+    jobs = plan.jobs_and_templates
+    for name, at in _first_uses(jobs, lambda step: step.secrets).items():
+        if secrets.find_secret(settings, name) is None:
+            raise InvalidError(secrets.describe_missing(settings, name), at)
+    for name, at in _first_uses(jobs, lambda step: step.clusters).items():
+        from pipeyard.tasks.shells import clusters
+
+        clusters.kubeconfig_for(settings, name, at)
+    in_images = [(step, job.at) for job in jobs for step in job.steps if step.image]
+    if in_images and not settings.containers:
+        from pipeyard.tasks.shells import host
+
+        for step, at in in_images:
+            host.as_host_command(step, at)
+    if settings.containers and (in_images or any(job.uses_engine for job in jobs)):
+        from pipeyard.tasks.shells import engine
+
+        engine.connect()
+
+
+def _first_uses(
+    jobs: Iterable[Job], names_in: Callable[[Step], Iterable[str]]
+) -> dict[str, Location | None]:
+    uses: dict[str, Location | None] = {}
+    for job in jobs:
+        for step in job.steps:
+            for name in names_in(step):
+                uses.setdefault(name, job.at)
+    return uses

@@ -1,0 +1,152 @@
+"""Steps as containers, with the workspace mounted at /workspace."""
+
+import contextlib
+import os
+import posixpath
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from docker.errors import APIError
+from docker.types import LogConfig, Mount
+
+from pipeyard.errors import JobFailedError
+from pipeyard.pipeline.model import Step
+from pipeyard.tasks.context import ENGINE_MARK
+from pipeyard.tasks.shells import builder, images, logins, ownership, running
+from pipeyard.tasks.shells.engine import ATTEMPT_LABEL, connect, explaining, labels_of
+from pipeyard.tasks.shells.proxy import EngineProxy, Translation
+from pipeyard.tasks.surroundings import Surroundings
+
+SCRIPT = "/builder/script"
+ENGINE_SOCKET = "/var/run/docker.sock"
+DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class ContainerShell:
+    def __init__(self, around: Surroundings) -> None:
+        self._around = around
+        self._settings = around.context.settings
+        self._labels = labels_of(around.context.worker.name, around.lease.run)
+        self._last_image: str | None = None
+
+    def open(self) -> None:
+        self._engine = connect()
+        self._around.trace.note_containers()
+        with open(self._around.context.folder.runs / self._around.lease.run, "a") as marker:
+            marker.write(f"{ENGINE_MARK}\n")
+
+    def exec(self, step: Step, write: Callable[[bytes], None]) -> int:
+        assert step.image
+        image = images.obtain(self._around, step.image)
+        self._last_image = image.id
+        with contextlib.ExitStack() as at_end, explaining(f"run {step.image}"):
+            folders = builder.folders(self._around, step)
+            network = self._network() if step.builder else None
+            if network:
+                logins.hand_over(self._around)
+                volumes = {name: folders[path] for name, path in step.volumes.items()}
+                translation = Translation(network, self._labels, folders, volumes)
+                sockets = self._around.links
+                proxy = EngineProxy(self._engine.socket, translation, sockets)
+                folders = {**folders, ENGINE_SOCKET: at_end.enter_context(proxy)}
+            container = self._create(step, image, folders, network)
+            at_end.callback(self._engine.remove_container, container)
+            code = running.see_through(_Container(container, write), step, self._around)
+            if code == 137 and self._engine.api.inspect_container(container)["State"]["OOMKilled"]:
+                raise JobFailedError("ran out of memory", code)
+            return code
+
+    def close(self) -> None:
+        if self._last_image:
+            ownership.after_job(self._around, self._last_image)
+
+    def _network(self) -> str:
+        around = self._around
+        name = f"pipeyard-{around.links.name}-{around.workspace.key.replace('~', '-')}"
+        with around.workspace.once("network") as first:
+            if first and not self._engine.api.networks(names=[name]):
+                self._engine.api.create_network(name, labels=self._labels)
+        return name
+
+    def _create(
+        self, step: Step, image: images.Image, folders: dict[str, Path], network: str | None
+    ) -> str:
+        entrypoint, args = [step.entrypoint] if step.entrypoint else None, list(step.args)
+        if step.script is not None:
+            script = Path(self._around.trace.folder, "script")
+            entrypoint, args = running.write_script(step.script, script), [SCRIPT]
+            folders = {**folders, SCRIPT: script}
+        mounts = [Mount(path, str(folder), "bind") for path, folder in folders.items()]
+        for path, file in self._settings.credentials.files.items():
+            mounts.append(Mount(path, os.path.expanduser(file), "bind", read_only=True))
+        created: dict[str, str] = self._engine.api.create_container(
+            image.id,
+            command=args or None,
+            entrypoint=entrypoint,
+            environment=self._environment(step, image),
+            working_dir=posixpath.normpath(posixpath.join(builder.WORKSPACE, step.dir)),
+            labels={**self._labels, ATTEMPT_LABEL: self._around.lease.token},
+            host_config=self._engine.api.create_host_config(
+                mounts=mounts,
+                network_mode=network,
+                init=self._engine.has_init,
+                privileged=self._settings.privileged,
+                # The record has the log, so the engine need not fill its disk with a copy.
+                log_config=LogConfig(type="none"),
+            ),
+        )
+        return created["Id"]
+
+    def _environment(self, step: Step, image: images.Image) -> dict[str, str]:
+        names = self._settings.credentials.env
+        env = {name: os.environ[name] for name in names if name in os.environ}
+        env |= builder.variables(step) | step.env
+        # The init then passes TERM to the step's whole process group.
+        env |= {"PIPEYARD_OUTPUT": f"{builder.OUTBOX}/pipeyard", "TINI_KILL_PROCESS_GROUP": "1"}
+        if step.clusters:
+            env = builder.with_shim_first(env, builder.KUBE, image.env.get("PATH", DEFAULT_PATH))
+        return env
+
+
+class _Container:
+    """A started container. A thread passes its output on, because the engine's stream blocks."""
+
+    def __init__(self, container: str, write: Callable[[bytes], None]) -> None:
+        self._api, self._id = connect().api, container
+        self._outcome: int | Exception | None = None
+        output = self._api.attach(container, stream=True)
+        self._api.start(container)
+        self._relay = threading.Thread(target=self._pass_on, args=(output, write), daemon=True)
+        self._relay.start()
+
+    def wait(self, seconds: float) -> int | None:
+        self._relay.join(seconds)
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
+
+    def terminate(self) -> None:
+        self._signal("SIGTERM")
+
+    def is_gone(self) -> bool:
+        return not self._relay.is_alive()
+
+    def kill(self) -> None:
+        self._signal("SIGKILL")
+
+    def _signal(self, name: str) -> None:
+        with contextlib.suppress(APIError):  # It has just ended by itself.
+            self._api.kill(self._id, name)
+
+    def _pass_on(self, output: Any, write: Callable[[bytes], None]) -> None:
+        try:
+            for data in output:
+                write(data)
+            self._outcome = self._api.wait(self._id)["StatusCode"]
+        except Exception as error:
+            self._outcome = error
+        finally:
+            with contextlib.suppress(Exception):
+                output.close()

@@ -1,0 +1,89 @@
+"""Finding, pulling and pushing images, with the logins of Docker's own configuration."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from docker.errors import DockerException, NotFound
+from docker.utils import parse_repository_tag
+
+from pipeyard.errors import JobFailedError
+from pipeyard.tasks.shells.engine import connect, explaining
+from pipeyard.tasks.surroundings import Surroundings
+
+DOCKER_HUB = "docker.io"
+
+
+class Image(NamedTuple):
+    id: str
+    digest: str
+    env: dict[str, str]
+
+
+def full_name(name: str) -> str:
+    """`python` is `docker.io/library/python`."""
+    first, slash, _ = name.partition("/")
+    if slash and ("." in first or ":" in first or first == "localhost"):
+        return name
+    return f"{DOCKER_HUB}/{name}" if slash else f"{DOCKER_HUB}/library/{name}"
+
+
+def mirrored(name: str, mirrors: Mapping[str, str]) -> str:
+    """The name with its longest mirrored prefix replaced. A prefix ends where a part does."""
+    for prefix in sorted(mirrors, key=len, reverse=True):
+        for spelling in (name, full_name(name)):
+            rest = spelling.removeprefix(prefix.rstrip("/"))
+            if rest != spelling and rest[:1] in ("", "/", ":", "@"):
+                return mirrors[prefix].rstrip("/") + rest
+    return name
+
+
+def obtain(around: Surroundings, name: str) -> Image:
+    """An image that the engine has comes first, because an earlier step may have built it."""
+    source = mirrored(name, around.context.settings.mirrors)
+    with explaining(f"pull {source}"):
+        image = _inspect(name) or _inspect(source)
+        if image is None:
+            around.log.say(f"pulling {source}")
+            repository, tag = parse_repository_tag(source)
+            api = connect().api
+            around.interruptibly(
+                lambda: _follow(api.pull(repository, tag or "latest", stream=True, decode=True))
+            )
+            image = _inspect(source)
+    if image is None:
+        raise JobFailedError(f"cannot pull {source}: the engine does not have it afterwards")
+    around.note(images={name: image.digest})
+    return image
+
+
+def push(around: Surroundings, name: str) -> str:
+    repository, tag = parse_repository_tag(name)
+    with explaining(f"push {name}"):
+        if _inspect(name) is None:
+            raise JobFailedError(f"cannot push {name}: no step built an image of that name")
+        api = connect().api
+        around.interruptibly(
+            lambda: _follow(api.push(repository, tag or "latest", stream=True, decode=True))
+        )
+        pushed = api.inspect_image(name).get("RepoDigests") or []
+    digests = {full_name(entry.partition("@")[0]): entry.partition("@")[2] for entry in pushed}
+    digest: str = digests.get(full_name(repository), "")
+    around.note(images={name: digest})
+    return digest
+
+
+def _inspect(name: str) -> Image | None:
+    try:
+        found = connect().api.inspect_image(name)
+    except NotFound:
+        return None
+    env = dict(entry.partition("=")[::2] for entry in (found["Config"] or {}).get("Env") or [])
+    return Image(found["Id"], next(iter(found.get("RepoDigests") or []), found["Id"]), env)
+
+
+def _follow(messages: Iterable[dict[str, Any]]) -> None:
+    """The engine reports a failed pull or push inside a reply that began with success."""
+    for message in messages:
+        if problem := message.get("error") or message.get("errorDetail", {}).get("message"):
+            wants_login = any(word in problem.lower() for word in ("auth", "denied"))
+            raise DockerException(problem + "; check `docker login` here" * wants_login)

@@ -1,0 +1,118 @@
+"""What the parts of a running attempt share: its log, its folders and its orders to stop."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from pipeyard.errors import JobStoppedError
+from pipeyard.pipeline.durations import format_duration
+from pipeyard.pipeline.graph import Graph
+from pipeyard.pipeline.progress import Details
+from pipeyard.store.embedded import links_folder
+from pipeyard.store.replies import Claim, Lease, Stop
+from pipeyard.tasks import secrets
+from pipeyard.tasks.context import WorkerContext, run_marks
+from pipeyard.tasks.log import Log
+from pipeyard.tasks.masking import Masker
+from pipeyard.tasks.traces import Trace
+from pipeyard.tasks.workspace import Workspace
+
+T = TypeVar("T")
+POLL_SECONDS = 0.05
+
+
+class Claimed(NamedTuple):
+    lease: Lease
+    claim: Claim
+    trace: Trace
+
+
+class Surroundings:
+    def __init__(self, context: WorkerContext, graph: Graph, claimed: Claimed) -> None:
+        self.context, self.graph = context, graph
+        self.lease, self.attempt, self.trace = claimed.lease, claimed.claim.attempt, claimed.trace
+        self.job = graph.job(self.lease.job)
+        self.record = context.engine.record.run(self.lease.run)
+        self.log = Log(self.record, self.job.id, self.attempt, Masker())
+        self.workspace = Workspace(context, self.lease.run, graph.plan, self.job, self.attempt)
+        self.outbox = f"{self.trace.folder}/outbox"
+        self.variables = run_marks(context.worker.name, self.lease.run) | {
+            "PIPEYARD_JOB": self.job.id,
+            "PIPEYARD_ATTEMPT": str(self.attempt),
+        }
+        self.details = Details(host=context.worker.host)
+        self.started = self.renewed = time.monotonic()
+        holds_locks = any(item.locks for item in graph.lineage(self.job.id))
+        self._may_lose_locks = not context.worker.run and (holds_locks or context.worker.exclusive)
+        self._stop: Stop | None = None
+
+    @property
+    def links(self) -> Path:
+        return links_folder(self.context.worker.name, self.lease.run)
+
+    def prepare(self) -> None:
+        settings = self.context.settings
+        os.close(os.open(f"{self.context.folder.runs}/{self.lease.run}", os.O_CREAT, 0o600))
+        # Any of the run's secrets may reach this log, through a file that another job wrote.
+        known = (secrets.find_secret(settings, name) for name in self.graph.secret_names)
+        self.log.masker.add(filter(None, [*known, *secrets.own_credentials(settings)]))
+        self.details = replace(self.details, workspace=str(self.workspace.files))
+        if not self.workspace.in_place:
+            self.interruptibly(self.workspace.prepare)
+
+    def note(
+        self,
+        *,
+        env: Mapping[str, str] | None = None,
+        images: Mapping[str, str] | None = None,
+        artifacts: int = 0,
+    ) -> None:
+        """Add to what `pipeyard show` will say of this attempt."""
+        self.details = replace(
+            self.details,
+            env={**self.details.env, **(env or {})},
+            images={**self.details.images, **(images or {})},
+            artifacts=self.details.artifacts + artifacts,
+        )
+
+    def order_stop(self, stop: Stop) -> None:
+        if not self._stop or stop.force or (stop.cause != "overdue" and not self._stop.force):
+            self._stop = stop
+
+    def stop(self) -> Stop | None:
+        """Two limits are kept here, so that they hold while the store cannot be reached."""
+        if not self._stop:
+            now, timeout = time.monotonic(), self.job.timeout
+            patience = self.context.settings.lost_worker_seconds / 2
+            if timeout and now - self.started > timeout:
+                self._stop = Stop("overdue", f"ran over {format_duration(timeout)}")
+            elif self._may_lose_locks and now - self.renewed > patience:
+                self._stop = Stop("lost", "its worker was out of touch while it held locks")
+        return self._stop
+
+    def check_stop(self) -> None:
+        if stop := self.stop():
+            raise JobStoppedError(stop.reason)
+
+    def interruptibly(self, action: Callable[[], T]) -> T:
+        """Wait for a blocking call, such as a pull, unless the job is stopped first."""
+        outcome: Future[T] = Future()
+
+        def act() -> None:
+            try:
+                outcome.set_result(action())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        thread = threading.Thread(target=act, daemon=True)
+        thread.start()
+        while not outcome.done():
+            self.check_stop()
+            thread.join(POLL_SECONDS)
+        return outcome.result()

@@ -1,0 +1,92 @@
+"""What an attempt leaves on the worker's disk while it runs, so that others can clear up after it.
+
+The attempt's process holds a lock on its trace. An unlocked trace is a dead attempt's.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from pipeyard.store.replies import Lease
+
+# A process id may have been reused, by a process that started at quite another time.
+START_TOLERANCE_SECONDS = 5
+
+
+def output_file(folder: str) -> str:
+    """$PIPEYARD_OUTPUT of a step on the host. Being unique, it also marks the step's processes."""
+    return f"{folder}/output"
+
+
+class Trace:
+    def __init__(self, attempts: Path, lease: Lease) -> None:
+        self.folder = f"{attempts}/{lease.token}"
+        """Also the attempt's scratch folder."""
+        os.mkdir(self.folder)
+        self._file = os.open(f"{self.folder}/trace", os.O_WRONLY | os.O_CREAT, 0o600)
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+        self._note("lease", *lease)
+
+    def note_session(self, pid: int) -> None:
+        self._note("session", pid, time.time())
+
+    def note_containers(self) -> None:
+        self._note("containers")
+
+    def remove(self) -> None:
+        os.unlink(f"{self.folder}/trace")
+        os.close(self._file)
+        try:
+            os.rmdir(self.folder)
+        except OSError:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _note(self, *fields: object) -> None:
+        os.write(self._file, json.dumps(fields).encode() + b"\n")
+
+
+class FoundTrace(NamedTuple):
+    folder: Path
+    lease: Lease
+    alive: bool
+    session_starts: dict[int, float]
+    containers: bool
+
+    def sessions(self) -> list[int]:
+        import psutil
+
+        def is_ours(pid: int, started: float) -> bool:
+            try:
+                return abs(psutil.Process(pid).create_time() - started) < START_TOLERANCE_SECONDS
+            except psutil.NoSuchProcess:
+                return started > psutil.boot_time()
+
+        return [pid for pid, started in self.session_starts.items() if is_ours(pid, started)]
+
+
+def find_traces(attempts: Path) -> Iterator[FoundTrace]:
+    for folder in list(attempts.iterdir()) if attempts.is_dir() else []:
+        with contextlib.suppress(FileNotFoundError), open(folder / "trace", "rb") as file:
+            # The first note is written under the lock, so without it the lock says nothing yet.
+            if not (first := file.readline()):
+                continue
+            alive = is_locked(file.fileno())
+            notes = [json.loads(line) for line in (first, *file) if line.endswith(b"\n")]
+            sessions = {note[1]: note[2] for note in notes if note[0] == "session"}
+            if notes and (alive or (folder / "trace").exists()):
+                lease = Lease(*notes[0][1:])
+                yield FoundTrace(folder, lease, alive, sessions, ["containers"] in notes)
+
+
+def is_locked(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False

@@ -1,0 +1,113 @@
+"""The Celery worker under a supervisor: a main process that reads queues, and its pool."""
+
+import contextlib
+import ctypes
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable
+
+from celery import signals
+from celery.apps.worker import Worker as CeleryWorker
+from celery.exceptions import SecurityWarning
+
+from pipeyard.runs.app import CALLER_ENVIRONMENT
+from pipeyard.runs.engine import Engine
+from pipeyard.runs.publisher import broker_queue
+from pipeyard.store.replies import Worker
+from pipeyard.tasks import job, secrets
+from pipeyard.tasks.context import WorkerContext, WorkerFolder
+
+SET_PARENT_DEATH_SIGNAL = 1
+SET_CHILD_SUBREAPER = 36
+
+logger = logging.getLogger(__name__)
+
+
+def prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def fork(child: Callable[[], object]) -> int:
+    if pid := os.fork():
+        return pid
+    status = 0
+    try:
+        child()
+    except SystemExit:
+        pass
+    except BaseException:
+        logger.exception("a worker process failed")
+        status = 1
+    finally:
+        os._exit(status)
+
+
+class Consumer:
+    def __init__(
+        self, engine: Engine, worker: Worker, folder: WorkerFolder, unshare: Callable[[], None]
+    ) -> None:
+        """`unshare` closes what only the supervisor may hold."""
+
+        def consume() -> None:
+            os.setpgid(0, 0)
+            unshare()
+            prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+            _consume(engine.forked(), worker, folder)
+
+        prctl(SET_CHILD_SUBREAPER, 1)
+        self._pid: int | None = fork(consume)
+        with contextlib.suppress(OSError):
+            os.setpgid(self._pid, self._pid)
+
+    def is_alive(self) -> bool:
+        """Also collects every orphan that has ended: the supervisor may be a container's init."""
+        with contextlib.suppress(ChildProcessError):
+            while ended := os.waitpid(-1, os.WNOHANG)[0]:
+                if ended == self._pid:
+                    self.kill()
+        return self._pid is not None
+
+    def drain(self) -> None:
+        """Take no more messages, and exit when the running jobs have ended."""
+        if self._pid:
+            os.kill(self._pid, signal.SIGTERM)
+
+    def kill(self) -> None:
+        if not self._pid:
+            return
+        with contextlib.suppress(ProcessLookupError, PermissionError, ChildProcessError):
+            os.killpg(self._pid, signal.SIGKILL)
+            while True:
+                os.waitpid(-self._pid, 0)
+        self._pid = None
+
+
+def _consume(engine: Engine, worker: Worker, folder: WorkerFolder) -> None:
+    signal.set_wakeup_fd(-1)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
+        signal.signal(number, signal.SIG_DFL)
+    own_queue = f"@{worker.name}"
+    queues = [own_queue, *(() if worker.exclusive else worker.queues)]
+    engine.publisher.spare_queue = own_queue
+    app = engine.publisher.app
+    app.conf.update(task_queues=[*map(broker_queue, queues)], task_default_queue=own_queue)
+    job.register(WorkerContext(engine, worker, folder, secrets.inheritable(CALLER_ENVIRONMENT)))
+    # The warning is about pickled messages, and ours are JSON.
+    warnings.simplefilter("ignore", SecurityWarning)
+    # With a receiver here, Celery leaves logging as it finds it.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    CeleryWorker(
+        app=app,
+        hostname=f"pipeyard@{worker.name}",
+        pool="prefork",
+        concurrency=worker.slots,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    ).start()
