@@ -3,7 +3,6 @@
 import contextlib
 import logging
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -59,7 +58,7 @@ class JobAttempt:
             self._shells[name] = shells.make(name, self._around)
             self._shells[name].open()
         code = self._shells[name].exec(replace(step, env=env), self._around.log.write)
-        for output, value in outputs.collect(self._around.trace.folder).items():
+        for output, value in outputs.collect(self._around.trace).items():
             self.set_output(output, value)
         return code
 
@@ -134,7 +133,7 @@ class JobAttempt:
     def _archive(self) -> "Artifacts":
         from pipeyard.tasks.artifacts import Artifacts
 
-        self._artifacts = self._artifacts or Artifacts(Path(self._around.trace.folder, "artifacts"))
+        self._artifacts = self._artifacts or Artifacts(self._around.trace.scratch / "artifacts")
         return self._artifacts
 
     def _store_artifacts(self) -> None:

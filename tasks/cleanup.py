@@ -11,7 +11,7 @@ from pipeyard.settings import Settings
 from pipeyard.store.embedded import links_folder
 from pipeyard.tasks.context import ENGINE_MARK, WorkerFolder, run_marks
 from pipeyard.tasks.processes import ProcessTree
-from pipeyard.tasks.traces import FoundTrace, find_traces, output_file
+from pipeyard.tasks.traces import FoundTrace, find_traces, remove_trace, step_marks
 from pipeyard.tasks.workspace import run_folder
 
 # What Pipeyard wrote for a workspace's steps, and must not leave on the disk.
@@ -43,12 +43,12 @@ def reap(engine: Engine | None, folder: WorkerFolder, reason: str) -> list[tuple
     for trace in dead:
         if engine:
             engine.dispatch(engine.store.lose(trace.lease, reason))
-        shutil.rmtree(trace.folder, ignore_errors=True)
+        remove_trace(trace.path)
     return living
 
 
 def _kill_attempt(trace: FoundTrace) -> None:
-    ProcessTree(trace.sessions(), {"PIPEYARD_OUTPUT": output_file(str(trace.folder))}).kill()
+    ProcessTree(trace.sessions(), step_marks(trace.path)).kill()
     if trace.containers:
         from pipeyard.tasks.shells import engine
 

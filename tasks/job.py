@@ -32,14 +32,14 @@ def register(context: WorkerContext) -> None:
     def job(task: "Task[Any, None]", run: str, job_id: str) -> None:
         # Any other exception would have Celery fail the chord, which only the store may decide.
         try:
-            counts = Slot(context, run).deliver(job_id, task.request)
+            settled = Slot(context, run).deliver(job_id, task.request)
         except UnavailableError as error:
             logger.warning("%s; the sweep will carry on", error, extra={"run": run, "job": job_id})
-            counts = False
+            settled = False
         except Exception:
             logger.exception("a fault in the job task", extra={"run": run, "job": job_id})
-            counts = False
-        if not counts:
+            settled = False
+        if not settled:
             raise Ignore
 
 
@@ -69,7 +69,7 @@ class Slot:
         self._beside: dict[str, threading.Thread] = {}
 
     def deliver(self, job: str, request: Any) -> bool:
-        """Returns whether Celery should go on with the message's canvas."""
+        """Returns whether this task settled the job. The request keeps what Celery should publish."""
         try:
             return self._deliver(job, request)
         finally:
@@ -80,13 +80,11 @@ class Slot:
 
     def _deliver(self, job: str, request: Any) -> bool:
         part = Part.of(request)
-        reply = self._try(job, "message", part)
-        if reply is None:
+        if (reply := self._try(job, "message", part)) is None:
             return False
         ready = self._engine.ready_after(reply)
         if not part.chord and (rest := self._run_ahead(ready)) is not None:
-            self._engine.publish(rest)
-            return False
+            ready, request.chain = rest, None
         # Celery publishes the next link, and the body of a whole chord, once the task returns.
         carried = self._find(ready, request.chain[-1] if request.chain else None)
         if request.chord and reply.whole:
@@ -95,8 +93,11 @@ class Slot:
             ready.remove(carried)
         if carried and request.chain:
             self._engine.publisher.expect(carried)
+        if not carried:
+            request.chain = None
+            request.chord = None if reply.whole else request.chord
         self._engine.publish(ready)
-        return bool(carried) or bool(request.chord and reply.settled and not reply.whole)
+        return reply.settled
 
     def _find(self, ready: list[Ready], signature: Any) -> Ready | None:
         if signature is None:

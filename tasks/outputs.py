@@ -5,7 +5,7 @@ import re
 import stat
 
 from pipeyard.errors import JobFailedError
-from pipeyard.tasks.traces import output_file
+from pipeyard.tasks.traces import OUTPUT_SUFFIX, SCRATCH_SUFFIX, Trace
 
 # Outputs become environment variables, and Linux refuses one over 128 kB.
 MAX_BYTES = 100_000
@@ -13,10 +13,10 @@ MAX_BYTES = 100_000
 LINE = re.compile(r"([A-Za-z_][\w-]*)(=|<<)(.*)", re.ASCII)
 
 
-def collect(scratch: str) -> dict[str, str]:
+def collect(trace: Trace) -> dict[str, str]:
     """Read and remove the file, which a step in a container finds in its outbox."""
     found: dict[str, str] = {}
-    for path in (output_file(scratch), f"{scratch}/outbox/pipeyard"):
+    for path in (trace.path + OUTPUT_SUFFIX, f"{trace.path}{SCRATCH_SUFFIX}/outbox/pipeyard"):
         if (data := read_plain_file(path, MAX_BYTES + 1)) is not None:
             os.unlink(path)
             found |= parse(data)

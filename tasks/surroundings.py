@@ -41,7 +41,6 @@ class Surroundings:
         self.record = context.engine.record.run(self.lease.run)
         self.log = Log(self.record, self.job.id, self.attempt, Masker())
         self.workspace = Workspace(context, self.lease.run, graph.plan, self.job, self.attempt)
-        self.outbox = f"{self.trace.folder}/outbox"
         self.variables = run_marks(context.worker.name, self.lease.run) | {
             "PIPEYARD_JOB": self.job.id,
             "PIPEYARD_ATTEMPT": str(self.attempt),
@@ -51,6 +50,10 @@ class Surroundings:
         holds_locks = any(item.locks for item in graph.lineage(self.job.id))
         self._may_lose_locks = not context.worker.run and (holds_locks or context.worker.exclusive)
         self._stop: Stop | None = None
+
+    @property
+    def outbox(self) -> Path:
+        return self.trace.scratch / "outbox"
 
     @property
     def links(self) -> Path:

@@ -5,6 +5,7 @@ The attempt's process holds a lock on its trace. An unlocked trace is a dead att
 
 import contextlib
 import fcntl
+import functools
 import json
 import os
 import shutil
@@ -17,21 +18,28 @@ from pipeyard.store.replies import Lease
 
 # A process id may have been reused, by a process that started at quite another time.
 START_TOLERANCE_SECONDS = 5
+OUTPUT_SUFFIX = ".output"
+SCRATCH_SUFFIX = ".scratch"
 
 
-def output_file(folder: str) -> str:
-    """$PIPEYARD_OUTPUT of a step on the host. Being unique, it also marks the step's processes."""
-    return f"{folder}/output"
+def step_marks(trace: str) -> dict[str, str]:
+    """Where a step on the host writes outputs. Being unique, it also marks the step's processes."""
+    return {"PIPEYARD_OUTPUT": trace + OUTPUT_SUFFIX}
 
 
 class Trace:
     def __init__(self, attempts: Path, lease: Lease) -> None:
-        self.folder = f"{attempts}/{lease.token}"
-        """Also the attempt's scratch folder."""
-        os.mkdir(self.folder)
-        self._file = os.open(f"{self.folder}/trace", os.O_WRONLY | os.O_CREAT, 0o600)
+        self.path = f"{attempts}/{lease.token}"
+        self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600)
         fcntl.flock(self._file, fcntl.LOCK_EX)
         self._note("lease", *lease)
+
+    @functools.cached_property
+    def scratch(self) -> Path:
+        """Made on first use: a folder costs as much as all the rest of a short job's set-up."""
+        folder = Path(self.path + SCRATCH_SUFFIX)
+        folder.mkdir(exist_ok=True)
+        return folder
 
     def note_session(self, pid: int) -> None:
         self._note("session", pid, time.time())
@@ -40,19 +48,23 @@ class Trace:
         self._note("containers")
 
     def remove(self) -> None:
-        os.unlink(f"{self.folder}/trace")
+        remove_trace(self.path)
         os.close(self._file)
-        try:
-            os.rmdir(self.folder)
-        except OSError:
-            shutil.rmtree(self.folder, ignore_errors=True)
 
     def _note(self, *fields: object) -> None:
         os.write(self._file, json.dumps(fields).encode() + b"\n")
 
 
+def remove_trace(path: str) -> None:
+    if os.access(path + SCRATCH_SUFFIX, os.F_OK):
+        shutil.rmtree(path + SCRATCH_SUFFIX, ignore_errors=True)
+    for file in (path + OUTPUT_SUFFIX, path):
+        with contextlib.suppress(OSError):
+            os.unlink(file)
+
+
 class FoundTrace(NamedTuple):
-    folder: Path
+    path: str
     lease: Lease
     alive: bool
     session_starts: dict[int, float]
@@ -71,17 +83,17 @@ class FoundTrace(NamedTuple):
 
 
 def find_traces(attempts: Path) -> Iterator[FoundTrace]:
-    for folder in list(attempts.iterdir()) if attempts.is_dir() else []:
-        with contextlib.suppress(FileNotFoundError), open(folder / "trace", "rb") as file:
+    for path in [path for path in attempts.glob("*") if not path.suffix]:
+        with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
             # The first note is written under the lock, so without it the lock says nothing yet.
             if not (first := file.readline()):
                 continue
             alive = is_locked(file.fileno())
             notes = [json.loads(line) for line in (first, *file) if line.endswith(b"\n")]
             sessions = {note[1]: note[2] for note in notes if note[0] == "session"}
-            if notes and (alive or (folder / "trace").exists()):
+            if notes and (alive or path.exists()):
                 lease = Lease(*notes[0][1:])
-                yield FoundTrace(folder, lease, alive, sessions, ["containers"] in notes)
+                yield FoundTrace(str(path), lease, alive, sessions, ["containers"] in notes)
 
 
 def is_locked(descriptor: int) -> bool:

@@ -17,7 +17,7 @@ from pipeyard.runs.reader import RunReader
 
 WAIT_SECONDS = 0.1
 # Events come in thousands, and reading them in batches leaves the processor to the jobs.
-BATCH_SECONDS = 0.03
+BATCH_SECONDS = 0.02
 EXPLAIN_SECONDS = 2
 WIDEST_PREFIX = 32
 
@@ -118,7 +118,7 @@ def follow(view: PlainView, tend: Callable[[], object] = lambda: None) -> None:
                 view.show_waits()
             if not reader.run.status.is_final:
                 tend()
-                time.sleep(BATCH_SECONDS if len(events) > 8 or not reader.store else 0)
+                time.sleep(BATCH_SECONDS if events or not reader.store else 0)
 
 
 @contextlib.contextmanager

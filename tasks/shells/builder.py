@@ -17,7 +17,7 @@ KUBECONFIG = ".kube/config"
 
 def folders(around: Surroundings, step: Step) -> dict[str, Path]:
     """The step's own path for each folder -> where it is on the worker."""
-    outbox = Path(around.outbox)
+    outbox = around.outbox
     outbox.mkdir(exist_ok=True)
     outbox.chmod(0o777)
     found = {WORKSPACE: around.workspace.files, OUTBOX: outbox}

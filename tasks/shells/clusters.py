@@ -43,7 +43,7 @@ def kubeconfig_for(settings: Settings, cluster: str, at: Location | None = None)
 
 def provide(around: Surroundings, step: Step) -> Path:
     """Make a folder with the step's kubeconfig, each of its clusters and the gcloud shim."""
-    folder = Path(around.trace.folder, "kube")
+    folder = around.trace.scratch / "kube"
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "bin").mkdir(parents=True)
     (folder / "clusters").mkdir()

@@ -75,7 +75,7 @@ class ContainerShell:
     ) -> str:
         entrypoint, args = [step.entrypoint] if step.entrypoint else None, list(step.args)
         if step.script is not None:
-            script = Path(self._around.trace.folder, "script")
+            script = self._around.trace.scratch / "script"
             entrypoint, args = running.write_script(step.script, script), [SCRIPT]
             folders = {**folders, SCRIPT: script}
         mounts = [Mount(path, str(folder), "bind") for path, folder in folders.items()]

@@ -23,8 +23,8 @@ class Engine:
         self.socket = socket
         version = docker.APIClient(f"unix://{socket}", timeout=PING_SECONDS).api_version
         # No time limit: a pull or a quiet step may say nothing for as long as it likes.
-        self.api: Any = docker.APIClient(f"unix://{socket}", version)
-        self.api.timeout = None
+        unlimited: Any = None
+        self.api: Any = docker.APIClient(f"unix://{socket}", version, unlimited)
 
     @functools.cached_property
     def has_init(self) -> bool:

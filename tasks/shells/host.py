@@ -65,7 +65,7 @@ class HostShell(ProcessShell):
     def _working_folder(self, folder: str, places: Mapping[str, str]) -> str:
         is_shared = any(Path(folder).is_relative_to(place) for place in places.values())
         if not is_shared and not os.path.isdir(folder):
-            folder = f"{self._around.trace.folder}/root{folder}"
+            folder = f"{self._around.trace.scratch}/root{folder}"
         os.makedirs(folder, exist_ok=True)
         return folder
 

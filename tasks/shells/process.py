@@ -7,14 +7,13 @@ import select
 import subprocess
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeyard.errors import JobFailedError
 from pipeyard.pipeline.model import Step
 from pipeyard.tasks.shells import running
 from pipeyard.tasks.surroundings import Surroundings
-from pipeyard.tasks.traces import output_file
+from pipeyard.tasks.traces import step_marks
 
 if TYPE_CHECKING:
     from pipeyard.tasks.processes import ProcessTree
@@ -44,16 +43,17 @@ class ProcessShell:
         return self.run(step, self._around.context.environment, write)
 
     def run(self, step: Step, inherited: Mapping[str, str], write: Callable[[bytes], None]) -> int:
-        scratch = self._around.trace.folder
+        trace = self._around.trace
         argv = [step.entrypoint, *step.args] if step.entrypoint else list(step.args)
         if step.script is not None:
-            script = Path(scratch, f"script-{len(self._processes)}")
+            script = trace.scratch / f"script-{len(self._processes)}"
             argv = [*running.write_script(step.script, script), str(script)]
         folder = os.path.normpath(os.path.join(self._around.workspace.files, step.dir))
-        env = {**inherited, "PWD": folder, **step.env, "PIPEYARD_OUTPUT": output_file(scratch)}
+        env = {**inherited, "PWD": folder, **step.env, **step_marks(trace.path)}
         pipe = self._start(argv, folder, env, write)
         code = running.see_through(self, step, self._around)
-        self._pass_output(0)
+        if pipe in self._pipes:
+            self._pass_output(0)
         deadline = time.monotonic() + STRAGGLER_SECONDS
         while pipe in self._pipes and (left := deadline - time.monotonic()) > 0:
             self._pass_output(left)
@@ -137,7 +137,7 @@ class ProcessShell:
         from pipeyard.tasks.processes import ProcessTree
 
         if self._tree is None:
-            marks = {"PIPEYARD_OUTPUT": output_file(self._around.trace.folder)}
+            marks = step_marks(self._around.trace.path)
             self._tree = ProcessTree([process.pid for process in self._processes], marks)
         return self._tree
 
