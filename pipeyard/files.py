@@ -1,43 +1,80 @@
-"""Listing, copying, packing and unpacking trees of users' files."""
+"""Listing, removing, packing and unpacking trees of users' files."""
 
+import contextlib
 import glob
 import os
 import shutil
-import stat
-import tarfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from pipeyard.errors import JobFailedError
 
+if TYPE_CHECKING:
+    import tarfile
 
-def walk(top: Path, ignore: Sequence[str] = (), skip: Iterable[Path] = ()) -> Iterator[str]:
+
+def walk(top: Path, ignore: Sequence[str] = (), skip: Iterable[str] = ()) -> Iterator[str]:
     """The folders, files and links under a folder, as relative paths, parents first."""
     from pathspec import GitIgnoreSpec
 
     ignored = GitIgnoreSpec.from_lines(ignore)
-    skipped = {os.path.realpath(folder) for folder in skip}
+    top = top.resolve()
+    skipped = {os.path.join(os.path.realpath(Path(path).parent), Path(path).name) for path in skip}
     unvisited = [""]
     while unvisited:
         folder = unvisited.pop()
-        with os.scandir(top / folder) as entries:
-            for entry in sorted(entries, key=lambda entry: entry.name):
-                path = folder + entry.name
-                if entry.is_dir(follow_symlinks=False):
-                    if entry.path not in skipped and not ignored.match_file(f"{path}/"):
-                        unvisited.append(f"{path}/")
-                        yield path
-                elif (entry.is_symlink() or entry.is_file()) and not ignored.match_file(path):
-                    yield path
+        with os.scandir(top / folder) as found:
+            entries = sorted(found, key=lambda entry: entry.name)
+        for entry in entries:
+            path = folder + entry.name
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if entry.path in skipped or ignored.match_file(path + "/" * is_folder):
+                continue
+            if is_folder:
+                unvisited.append(f"{path}/")
+            if is_folder or entry.is_symlink() or entry.is_file():
+                yield path
 
 
-def copy(top: Path, paths: Iterable[str], target: Path) -> None:
-    for path in paths:
-        if stat.S_ISDIR(os.lstat(top / path).st_mode):
-            (target / path).mkdir(exist_ok=True)
-        else:
-            shutil.copy2(top / path, target / path, follow_symlinks=False)
+def sizes(top: str) -> Iterator[tuple[str, int]]:
+    for folder, _, names in os.walk(top):
+        for name in names:
+            with contextlib.suppress(OSError):
+                yield f"{folder}/{name}", os.lstat(f"{folder}/{name}").st_size
+
+
+def remove_tree(top: Path) -> None:
+    """As much as the user may, even from folders that a tool such as Go has made read-only."""
+    if top.is_symlink():
+        top.unlink()
+        return
+    shutil.rmtree(top, ignore_errors=True)
+    for folder, inner, _ in os.walk(top):
+        for path in (folder, *(f"{folder}/{name}" for name in inner)):
+            with contextlib.suppress(OSError):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(top, ignore_errors=True)
+
+
+def pack(top: Path, paths: Iterable[str], stream: IO[bytes], *, compress: bool) -> None:
+    import gzip
+    import tarfile
+
+    with contextlib.ExitStack() as layers:
+        if compress:
+            # The lowest level is several times as fast as the usual one, and nearly as small.
+            stream = layers.enter_context(gzip.open(stream, "wb", compresslevel=1))  # type: ignore[arg-type]
+        archive = layers.enter_context(tarfile.open(fileobj=stream, mode="w|", bufsize=1 << 18))
+        for path in paths:
+            archive.add(top / path, path, recursive=False, filter=_with_whole_seconds)
+
+
+def _with_whole_seconds(member: "tarfile.TarInfo") -> "tarfile.TarInfo":
+    """A fraction would cost each file an extra header."""
+    member.mtime = int(member.mtime)
+    return member
 
 
 def matches(top: Path, pattern: str) -> list[str]:
@@ -56,9 +93,11 @@ def matches(top: Path, pattern: str) -> list[str]:
 
 def unpack(stream: IO[bytes], target: Path) -> list[str]:
     """Extract a tar stream, and return its names. Nothing may land outside the target."""
+    import tarfile
+
     top = os.path.realpath(target)
     names = []
-    with stream, tarfile.open(fileobj=stream, mode="r|*") as archive:
+    with stream, tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16) as archive:
         # tarfile's own filters refuse the absolute links that real trees have, or are missing.
         archive.extraction_filter = lambda member, _: member
         for member in archive:

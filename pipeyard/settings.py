@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -14,6 +14,8 @@ PREFIX = "PIPEYARD_"
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e8)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
+Amount = Annotated[float, msgspec.Meta(gt=0)]
+LockName = Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]{1,200}$")]
 
 
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -27,6 +29,31 @@ class Credentials(Table, frozen=True, kw_only=True):
     """Names of variables to pass on. Their values are masked."""
     files: dict[str, str] = {}
     """Path in the container -> path on this machine, mounted read-only."""
+
+
+class GitHost(Table, frozen=True, kw_only=True):
+    token_secret: str | None = None
+    """The name of the secret that holds a token for HTTPS."""
+    user: str = "x-access-token"
+    ssh_key: str | None = None
+    known_hosts: str | None = None
+
+
+class Guard(Table, frozen=True, kw_only=True):
+    key: str = "{pipeline}"
+    policy: Literal["queue", "skip-new", "keep-latest", "cancel-old"] = "queue"
+
+
+class Rule(Table, frozen=True, kw_only=True, omit_defaults=True):
+    """Places and guards pipelines from outside their files. The first three keys are globs."""
+
+    pipeline: str = "*"
+    pool: str | None = None
+    jobs: str | None = None
+    queue: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]{0,99}$")] | None = None
+    locks: tuple[LockName, ...] | dict[LockName, Count] = ()
+    """Names, or names with capacities."""
+    guard: Guard | None = None
 
 
 class Settings(Table, frozen=True, kw_only=True):
@@ -44,6 +71,14 @@ class Settings(Table, frozen=True, kw_only=True):
     mirrors: dict[str, str] = {}
     clusters: dict[str, str] = {}
     credentials: Credentials = Credentials()
+    git: dict[str, GitHost] = {}
+    rules: tuple[Rule, ...] = ()
+    sentry_dsn: str | None = None
+    max_snapshot_gb: Amount = 2
+    record_days: Amount = 90
+    record_gb: Amount = 50
+    workspace_days: Amount = 7
+    workspace_gb: Amount = 50
 
     @property
     def state(self) -> Path:
@@ -53,9 +88,15 @@ class Settings(Table, frozen=True, kw_only=True):
     def record_location(self) -> str:
         return self.record_url or str(self.state / "record")
 
+    @property
+    def private_paths(self) -> list[str]:
+        """What never goes into a copy of the source, should it lie inside that."""
+        paths = filter(None, [self.home, self.record_location, self.secrets_dir])
+        return [os.path.realpath(path) for path in paths]
+
 
 _PATHS = ("home", "record_url", "secrets_dir")
-_TABLES = ("mirrors", "clusters", "credentials")
+_TABLES = ("mirrors", "clusters", "credentials", "git", "rules")
 
 
 def load_settings(**flags: Any) -> Settings:

@@ -2,17 +2,18 @@
 
 import contextlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pipeyard import formats
+from pipeyard import files, formats
 from pipeyard.errors import JobFailedError, JobStoppedError, PipeyardError, StepTimedOutError
 from pipeyard.pipeline.model import Repository, Status, Step
 from pipeyard.pipeline.protocols import Outputs, Shell
+from pipeyard.runs import secrets
 from pipeyard.store.replies import Report
-from pipeyard.tasks import outputs, secrets, shells
+from pipeyard.tasks import outputs, shells
 from pipeyard.tasks.surroundings import Surroundings
 
 if TYPE_CHECKING:
@@ -36,7 +37,8 @@ class JobAttempt:
             with contextlib.ExitStack() as at_end:
                 at_end.callback(self._around.log.close)
                 at_end.callback(self._store_artifacts)
-                self._drive()
+                self._work()
+            self._discard_own_workspace()
             report = Report(status=Status.SUCCEEDED, exit_code=0)
         except Exception as error:
             report = self._report_of(error)
@@ -105,8 +107,34 @@ class JobAttempt:
             raise JobFailedError(f"docker push {name} exited with {code}", code)
         return ""
 
+    def _work(self) -> None:
+        around = self._around
+        around.prepare()
+        if not around.workspace.in_place:
+            from pipeyard.tasks import filling
+
+            around.interruptibly(lambda: filling.fill(around))
+        if self.job.sends_workspace:
+            from pipeyard.tasks import parcels
+
+            around.interruptibly(lambda: parcels.send(around))
+            return
+        with self._own_gpus():
+            self._drive()
+
+    @contextlib.contextmanager
+    def _own_gpus(self) -> Iterator[None]:
+        around, gpus = self._around, self._around.context.gpus
+        with contextlib.ExitStack() as held:
+            if gpus.devices:
+                around.gpus = []
+                if self.job.queue in gpus.queues:
+                    tenant = around.lease.run if self.plan.together else around.lease.token
+                    around.gpus = held.enter_context(gpus.taking(tenant, around.check_stop))
+                self.add_env({"CUDA_VISIBLE_DEVICES": ",".join(around.gpus)})
+            yield
+
     def _drive(self) -> None:
-        self._around.prepare()
         try:
             with contextlib.ExitStack() as at_end:
                 at_end.callback(self._close_shells)
@@ -118,6 +146,11 @@ class JobAttempt:
             raise
         if self.job.artifacts:
             self.keep_artifacts(self.job.artifacts)
+
+    def _discard_own_workspace(self) -> None:
+        """Nothing needs the copy that one job had to itself, unless that job failed."""
+        if not self.job.workspace and not self._around.workspace.in_place:
+            files.remove_tree(self._around.workspace.root)
 
     def _close_shells(self) -> None:
         with contextlib.ExitStack() as every:

@@ -3,27 +3,31 @@
 import contextlib
 import logging
 import shutil
+import time
 from pathlib import Path
 
 from pipeyard.errors import PipeyardError
 from pipeyard.runs.engine import Engine
+from pipeyard.runs.workspaces import run_folder
 from pipeyard.settings import Settings
 from pipeyard.store.embedded import links_folder
-from pipeyard.tasks.context import ENGINE_MARK, WorkerFolder, run_marks
+from pipeyard.tasks.context import RunMarker, WorkerFolder, run_marks
 from pipeyard.tasks.processes import ProcessTree
 from pipeyard.tasks.traces import FoundTrace, find_traces, remove_trace, step_marks
-from pipeyard.tasks.workspace import run_folder
+from pipeyard.tasks.workspace import CREDENTIALS
 
-# What Pipeyard wrote for a workspace's steps, and must not leave on the disk.
-CREDENTIALS = (
-    "credentials",
-    "home/.docker/config.json",
-    "home/.kube/config",
-    ".logins",
-    ".network",
-)
+DYING_SECONDS = 2
 
 logger = logging.getLogger(__name__)
+
+
+def wait_for_dying(folder: WorkerFolder) -> None:
+    """The pool's processes die with their parent, but not in the same instant."""
+    deadline = time.monotonic() + DYING_SECONDS
+    while (
+        any(trace.alive for trace in find_traces(folder.attempts)) and time.monotonic() < deadline
+    ):
+        time.sleep(0.002)
 
 
 def reap(engine: Engine | None, folder: WorkerFolder, reason: str) -> list[tuple[str, str]]:
@@ -58,32 +62,34 @@ def _kill_attempt(trace: FoundTrace) -> None:
 
 def release_run(settings: Settings, folder: WorkerFolder, run: str) -> None:
     """End all that the run's steps left running here. Its workspaces' files stay."""
-    marker = folder.runs / run
+    marker = RunMarker(folder, run)
     try:
-        notes = marker.read_text().split()
+        notes = marker.notes()
     except FileNotFoundError:
         return
     ProcessTree((), run_marks(folder.name, run)).kill()
     workspaces = run_folder(settings, folder.name, run)
-    if ENGINE_MARK in notes:
+    if marker.ENGINE in notes:
         try:
-            _release_engine(folder.name, run, workspaces, {*notes} - {ENGINE_MARK})
+            _release_engine(folder.name, run, workspaces, marker.images())
         except PipeyardError as error:
             logger.warning("%s", error, extra={"run": run})
-    for workspace in workspaces.glob("*"):
+    for workspace in filter(
+        lambda path: path.is_dir() and not path.is_symlink(), workspaces.glob("*")
+    ):
         for path in (workspace / name for name in CREDENTIALS):
             with contextlib.suppress(OSError):
                 # A step may have put a link on the way, and it must not lead to the user's files.
                 if path.parent.resolve().is_relative_to(workspace.resolve()):
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
     shutil.rmtree(links_folder(folder.name, run), ignore_errors=True)
-    marker.unlink(missing_ok=True)
+    Path(marker.path).unlink(missing_ok=True)
 
 
-def _release_engine(worker: str, run: str, workspaces: Path, images: set[str]) -> None:
+def _release_engine(worker: str, run: str, workspaces: Path, images: list[str]) -> None:
     from pipeyard.tasks.shells import engine, ownership
 
     with engine.explaining("remove a run's containers and networks"):
         engine.connect().remove_containers(engine.labels_of(worker, run))
         engine.connect().remove_networks(engine.labels_of(worker, run))
-    ownership.reclaim(workspaces, sorted(images))
+    ownership.reclaim(workspaces, images)

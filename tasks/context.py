@@ -1,15 +1,15 @@
 """What a job's task knows of the worker that it runs on."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from pipeyard.record.record import file_name
 from pipeyard.runs.engine import Engine
 from pipeyard.settings import Settings
 from pipeyard.store.replies import Worker
-
-ENGINE_MARK = "engine"
-"""In a run's marker file: the run used the container engine. Other lines name its images."""
+from pipeyard.tasks.gpus import Gpus
 
 
 class WorkerFolder:
@@ -21,7 +21,29 @@ class WorkerFolder:
         self.lock = self.path / "lock"
         self.attempts = self.path / "attempts"
         self.runs = self.path / "runs"
-        """A file for each run that may have left something here, until that is released."""
+
+
+class RunMarker:
+    """Says that a run may have left something on this worker, until that is cleared up."""
+
+    ENGINE = "engine"
+
+    def __init__(self, folder: WorkerFolder, run: str) -> None:
+        self.path = f"{folder.runs}/{run}"
+
+    def make(self) -> None:
+        os.close(os.open(self.path, os.O_CREAT, 0o600))
+
+    def add(self, note: str) -> None:
+        """ENGINE, or an image that may have written files as another user."""
+        with open(self.path, "a") as marker:
+            marker.write(f"{note}\n")
+
+    def notes(self) -> set[str]:
+        return set(Path(self.path).read_text().split())
+
+    def images(self) -> list[str]:
+        return sorted(self.notes() - {self.ENGINE})
 
 
 class WorkerContext(NamedTuple):
@@ -30,6 +52,7 @@ class WorkerContext(NamedTuple):
     folder: WorkerFolder
     environment: Mapping[str, str]
     """What steps on the host inherit."""
+    gpus: Gpus
 
     @property
     def settings(self) -> Settings:

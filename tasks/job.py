@@ -31,13 +31,15 @@ def register(context: WorkerContext) -> None:
     )
     def job(task: "Task[Any, None]", run: str, job_id: str) -> None:
         # Any other exception would have Celery fail the chord, which only the store may decide.
+        queue = (task.request.delivery_info or {}).get("routing_key")
+        about = {"run": run, "job": job_id, "queue": queue}
         try:
             settled = Slot(context, run).deliver(job_id, task.request)
         except UnavailableError as error:
-            logger.warning("%s; the sweep will carry on", error, extra={"run": run, "job": job_id})
+            logger.warning("%s; the sweep will carry on", error, extra=about)
             settled = False
         except Exception:
-            logger.exception("a fault in the job task", extra={"run": run, "job": job_id})
+            logger.exception("a fault in the job task", extra=about)
             settled = False
         if not settled:
             raise Ignore
@@ -69,7 +71,7 @@ class Slot:
         self._beside: dict[str, threading.Thread] = {}
 
     def deliver(self, job: str, request: Any) -> bool:
-        """Returns whether this task settled the job. The request keeps what Celery should publish."""
+        """Returns whether this task settled the job, and leaves Celery only what it may publish."""
         try:
             return self._deliver(job, request)
         finally:
@@ -158,9 +160,13 @@ class Slot:
         counted_in = part.chord if part.is_last else None
         try:
             report = self._attempt(claimed, part.chord)
+            logger.info("job %s", report.status, extra=self._about(claimed))
             return patiently(lambda: self._engine.store.finish(claimed.lease, report, counted_in))
         finally:
             claimed.trace.remove()
+
+    def _about(self, claimed: Claimed) -> dict[str, object]:
+        return {"run": self._run, "job": claimed.lease.job, "attempt": claimed.claim.attempt}
 
     def _attempt(self, claimed: Claimed, chord: str | None) -> Report:
         engine, (lease, claim, _) = self._engine, claimed
@@ -170,5 +176,6 @@ class Slot:
         needed = graph.needed_jobs(lease.job) if claim.has_outputs else []
         inputs = patiently(lambda: engine.store.outputs(lease.run, needed)) if needed else {}
         around = Surroundings(self._context, graph, claimed)
+        logger.info("job started", extra=self._about(claimed) | {"queue": around.job.queue})
         with minder.minding(around, chord, self._run_beside):
             return JobAttempt(around, inputs).run()

@@ -22,6 +22,7 @@ class _Watch:
         self, around: Surroundings, chord: str | None, run_beside: Callable[[str], None]
     ) -> None:
         self._around, self._chord, self._run_beside = around, chord, run_beside
+        self._renewed = around.started
         self._sent_size = 0
         self._sent_details = around.details
 
@@ -30,7 +31,7 @@ class _Watch:
         if now - around.started < TICK_SECONDS / 2:
             return
         lease_seconds = around.context.worker.lease
-        renewing = now - around.renewed > lease_seconds / RENEWALS_A_LEASE
+        renewing = now - self._renewed > lease_seconds / RENEWALS_A_LEASE
         tail = around.log.tail() if around.log.size > self._sent_size else None
         details = around.details
         reply = around.context.engine.store.renew(
@@ -45,8 +46,9 @@ class _Watch:
             self._sent_size = tail[0] + len(tail[1])
         if reply.refused:
             around.order_stop(Stop("lost", "its lease had run out", force=True))
-        elif renewing:
-            around.renewed = now
+        around.heard_at = now
+        if renewing:
+            self._renewed = now
         if reply.stop:
             around.order_stop(reply.stop)
         for job in reply.beside:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from pipeyard.errors import InvalidError, Location
 from pipeyard.pipeline.model import Job, Plan, Step
+from pipeyard.runs import secrets
 from pipeyard.settings import Settings
-from pipeyard.tasks import secrets
 
 
 def check_machine(plan: Plan, settings: Settings) -> None:

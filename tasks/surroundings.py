@@ -1,6 +1,5 @@
 """What the parts of a running attempt share: its log, its folders and its orders to stop."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -13,11 +12,11 @@ from msgspec.structs import replace
 from pipeyard.errors import JobStoppedError
 from pipeyard.pipeline.durations import format_duration
 from pipeyard.pipeline.graph import Graph
-from pipeyard.pipeline.progress import Details
+from pipeyard.pipeline.model import Details
+from pipeyard.runs import secrets
 from pipeyard.store.embedded import links_folder
 from pipeyard.store.replies import Claim, Lease, Stop
-from pipeyard.tasks import secrets
-from pipeyard.tasks.context import WorkerContext, run_marks
+from pipeyard.tasks.context import RunMarker, WorkerContext, run_marks
 from pipeyard.tasks.log import Log
 from pipeyard.tasks.masking import Masker
 from pipeyard.tasks.traces import Trace
@@ -45,8 +44,11 @@ class Surroundings:
             "PIPEYARD_JOB": self.job.id,
             "PIPEYARD_ATTEMPT": str(self.attempt),
         }
+        self.marker = RunMarker(context.folder, self.lease.run)
+        self.gpus: list[str] | None = None
+        """None on a worker that hands out no GPUs."""
         self.details = Details(host=context.worker.host)
-        self.started = self.renewed = time.monotonic()
+        self.started = self.heard_at = time.monotonic()
         holds_locks = any(item.locks for item in graph.lineage(self.job.id))
         self._may_lose_locks = not context.worker.run and (holds_locks or context.worker.exclusive)
         self._stop: Stop | None = None
@@ -61,13 +63,11 @@ class Surroundings:
 
     def prepare(self) -> None:
         settings = self.context.settings
-        os.close(os.open(f"{self.context.folder.runs}/{self.lease.run}", os.O_CREAT, 0o600))
+        self.marker.make()
         # Any of the run's secrets may reach this log, through a file that another job wrote.
         known = (secrets.find_secret(settings, name) for name in self.graph.secret_names)
-        self.log.masker.add(filter(None, [*known, *secrets.own_credentials(settings)]))
+        self.log.masker.add(filter(None, [*known, *secrets.masked_everywhere(settings)]))
         self.details = replace(self.details, workspace=str(self.workspace.files))
-        if not self.workspace.in_place:
-            self.interruptibly(self.workspace.prepare)
 
     def note(
         self,
@@ -95,7 +95,7 @@ class Surroundings:
             patience = self.context.settings.lost_worker_seconds / 2
             if timeout and now - self.started > timeout:
                 self._stop = Stop("overdue", f"ran over {format_duration(timeout)}")
-            elif self._may_lose_locks and now - self.renewed > patience:
+            elif self._may_lose_locks and now - self.heard_at > patience:
                 self._stop = Stop("lost", "its worker was out of touch while it held locks")
         return self._stop
 

@@ -2,31 +2,27 @@
 
 import contextlib
 import fcntl
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeyard import files
 from pipeyard.pipeline.model import Job, Plan
 from pipeyard.record.record import file_name
-from pipeyard.settings import Settings
+from pipeyard.runs.workspaces import run_folder
 from pipeyard.tasks.context import WorkerContext
 
-
-def run_folder(settings: Settings, worker: str, run: str) -> Path:
-    """Holds all of a run's workspaces on one worker."""
-    return settings.state / "workspaces" / run / file_name(worker)
+FILES = "workspace"
+# What Pipeyard writes for steps from the worker's own settings. It neither travels nor stays.
+CREDENTIALS = ("credentials", "home/.docker/config.json", "home/.kube/config")
 
 
 class Workspace:
     def __init__(
         self, context: WorkerContext, run: str, plan: Plan, job: Job, attempt: int
     ) -> None:
-        self._context, self._run, self._plan = context, run, plan
         self.in_place = plan.source.in_place and context.worker.run is not None
         self.key = file_name(job.workspace or f"{job.id}#{attempt}")
         self.root = run_folder(context.settings, context.worker.name, run) / self.key
-        self.files = Path(plan.source.folder) if self.in_place else self.root / "workspace"
+        self.files = Path(plan.source.folder) if self.in_place else self.root / FILES
 
     @property
     def home(self) -> Path:
@@ -43,28 +39,13 @@ class Workspace:
             folder.chmod(0o777)
         return folder
 
-    def prepare(self) -> None:
-        if self.in_place:
-            return
-        with self.once("source") as first:
-            if first:
-                shutil.rmtree(self.files, ignore_errors=True)
-                self._bring_source(self.shared_folder("workspace"))
-
     @contextlib.contextmanager
     def once(self, chore: str) -> Iterator[bool]:
         """Jobs that share the workspace take turns, and the first to succeed has done the chore."""
         self.root.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.root.mkdir(exist_ok=True)
-        with open(self.root / f".{chore}", "ab") as marker:
+        with open(self.root.parent / f".{self.key}.{file_name(chore)}", "ab") as marker:
             fcntl.flock(marker, fcntl.LOCK_EX)
             first = marker.seek(0, 2) == 0
             yield first
             if first:
                 marker.write(b"done\n")
-
-    def _bring_source(self, target: Path) -> None:
-        settings, source = self._context.settings, self._plan.source
-        own_folders = [settings.state, Path(settings.record_location)]
-        top = Path(source.folder)
-        files.copy(top, files.walk(top, source.ignore, own_folders), target)

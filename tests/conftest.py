@@ -5,6 +5,7 @@ import shutil
 import pytest
 from docker import DockerClient
 
+from support.fleet import Fleet
 from support.servers import RedisServer, fake_server
 from support.user import User
 
@@ -43,6 +44,12 @@ def user(tmp_path):
     """Someone at a shell, with a project folder and a state folder of their own."""
     with User(tmp_path) as user:
         yield user
+
+
+@pytest.fixture
+def fleet(user, needs_redis):
+    with Fleet(user) as fleet:
+        yield fleet
 
 
 @pytest.fixture(params=["redis", "fakeredis"])

@@ -7,18 +7,15 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from celery import signals
 from celery.apps.worker import Worker as CeleryWorker
 from celery.exceptions import SecurityWarning
 
-from pipeyard.runs.app import CALLER_ENVIRONMENT
-from pipeyard.runs.engine import Engine
 from pipeyard.runs.publisher import broker_queue
-from pipeyard.store.replies import Worker
-from pipeyard.tasks import job, secrets
-from pipeyard.tasks.context import WorkerContext, WorkerFolder
+from pipeyard.tasks import job
+from pipeyard.tasks.context import WorkerContext
 
 SET_PARENT_DEATH_SIGNAL = 1
 SET_CHILD_SUBREAPER = 36
@@ -46,20 +43,28 @@ def fork(child: Callable[[], object]) -> int:
         os._exit(status)
 
 
-class Consumer:
-    def __init__(
-        self, engine: Engine, worker: Worker, folder: WorkerFolder, unshare: Callable[[], None]
-    ) -> None:
-        """`unshare` closes what only the supervisor may hold."""
+def fork_helper(child: Callable[[], object], private_descriptors: Sequence[int]) -> int:
+    """A child of the supervisor, which dies with it and holds none of its locks."""
 
+    def help_out() -> None:
+        prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        for descriptor in private_descriptors:
+            os.close(descriptor)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        child()
+
+    return fork(help_out)
+
+
+class Consumer:
+    def __init__(self, context: WorkerContext, private_descriptors: Sequence[int]) -> None:
         def consume() -> None:
             os.setpgid(0, 0)
-            unshare()
-            prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
-            _consume(engine.forked(), worker, folder)
+            _consume(context._replace(engine=context.engine.forked()))
 
         prctl(SET_CHILD_SUBREAPER, 1)
-        self._pid: int | None = fork(consume)
+        self._pid: int | None = fork_helper(consume, private_descriptors)
         with contextlib.suppress(OSError):
             os.setpgid(self._pid, self._pid)
 
@@ -86,16 +91,14 @@ class Consumer:
         self._pid = None
 
 
-def _consume(engine: Engine, worker: Worker, folder: WorkerFolder) -> None:
-    signal.set_wakeup_fd(-1)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
-        signal.signal(number, signal.SIG_DFL)
+def _consume(context: WorkerContext) -> None:
+    engine, worker = context.engine, context.worker
     own_queue = f"@{worker.name}"
-    queues = [own_queue, *(() if worker.exclusive else worker.queues)]
+    queues = [own_queue, *(() if worker.exclusive or worker.draining else worker.queues)]
     engine.publisher.spare_queue = own_queue
     app = engine.publisher.app
     app.conf.update(task_queues=[*map(broker_queue, queues)], task_default_queue=own_queue)
-    job.register(WorkerContext(engine, worker, folder, secrets.inheritable(CALLER_ENVIRONMENT)))
+    job.register(context)
     # The warning is about pickled messages, and ours are JSON.
     warnings.simplefilter("ignore", SecurityWarning)
     # With a receiver here, Celery leaves logging as it finds it.

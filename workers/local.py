@@ -94,13 +94,17 @@ class LocalRun:
         supervisor = self._supervisor
         self._engine = supervisor.engine = self._engine.forked()
         supervisor.keep_consuming()
+        # A record that was named may be a fleet's, which keeps it by settings of its own.
+        own_record = not self._engine.settings.record_url
+        if supervisor.is_time_to_prune():
+            supervisor.prune_in_background(record=own_record)
         while not select.select([lifeline], [], [], sweep.INTERVAL_SECONDS)[0]:
             supervisor.keep_consuming()
             if tended := supervisor.tend():
                 orphans.settle_dead_neighbours(self._engine, tended[1])
         if supervisor.consumer:
             supervisor.consumer.kill()
-        self._settle("the `pipeyard run` that started it was killed")
+        self._settle(orphans.KILLED)
 
     def _settle(self, reason: str) -> None:
         orphans.settle(self._engine.settings, self._engine, self._run, reason)

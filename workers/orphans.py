@@ -1,32 +1,24 @@
 """Ends a local run whose worker is gone: at its normal end, or when someone finds it dead."""
 
 import shutil
-import socket
-import time
 from collections.abc import Iterable
 
 from pipeyard.errors import UnavailableError
 from pipeyard.pipeline import ids
-from pipeyard.record.record import LocalOwner, Record
+from pipeyard.record.record import Record
 from pipeyard.runs import archive
 from pipeyard.runs.engine import Engine
 from pipeyard.settings import Settings
 from pipeyard.store.replies import OpenRun
 from pipeyard.tasks import cleanup
 from pipeyard.tasks.context import WorkerFolder
-from pipeyard.tasks.traces import find_traces, is_locked
+from pipeyard.tasks.traces import is_locked
 
-# The pool's processes die with their parent, but not in the same instant.
-DYING_SECONDS = 2
+KILLED = "the command that ran it was killed"
 
 
 def local_worker_name(run: str) -> str:
     return f"local-{ids.short(run)}"
-
-
-def is_here(settings: Settings, owner: LocalOwner) -> bool:
-    """The state folder may be shared between hosts, and only a run's own host can judge it."""
-    return (owner.host, owner.home) == (socket.gethostname(), settings.home)
 
 
 def is_dead(settings: Settings, worker: str) -> bool:
@@ -41,17 +33,13 @@ def settle_dead_neighbours(engine: Engine, runs: Iterable[OpenRun]) -> None:
     """Another local run may have died holding a lock that this one waits for."""
     for run in runs:
         if run.worker and not run.ended and is_dead(engine.settings, run.worker):
-            settle(engine.settings, engine, run.id, "its `pipeyard run` was killed")
+            settle(engine.settings, engine, run.id, KILLED)
 
 
 def settle(settings: Settings, engine: Engine | None, run: str, reason: str) -> None:
     """Kill what is left of a run, free its locks and complete its record."""
     folder = WorkerFolder(settings, local_worker_name(run))
-    deadline = time.monotonic() + DYING_SECONDS
-    while (
-        any(trace.alive for trace in find_traces(folder.attempts)) and time.monotonic() < deadline
-    ):
-        time.sleep(0.002)
+    cleanup.wait_for_dying(folder)
     cleanup.reap(None, folder, reason)
     cleanup.release_run(settings, folder, run)
     record = Record(settings.record_location).run(run)

@@ -1,15 +1,24 @@
 """Finds a run, and the store that has it if it is still live."""
 
+import contextlib
 import functools
+import socket
+import time
 from typing import TYPE_CHECKING
 
+from pipeyard.errors import InvalidError
+from pipeyard.pipeline import ids
 from pipeyard.pipeline.progress import RunState
 from pipeyard.record.record import Header, Record, RunRecord
+from pipeyard.runs import archive
 from pipeyard.runs.reader import RunReader
 from pipeyard.settings import Settings
 
 if TYPE_CHECKING:
     from pipeyard.runs.engine import Engine
+
+# A run is on record a moment before it is in the store, and may first spend long on its snapshot.
+FORGOTTEN_SECONDS = 3600
 
 
 class Access:
@@ -18,7 +27,12 @@ class Access:
         self.record = Record(settings.record_location)
 
     def find(self, name: str) -> RunRecord:
-        return self.record.run(self.record.find(name))
+        if self.settings.redis_url and not self.record.blobs.names("fleets"):
+            # Not "there is no such run": the likely cause is a record that is not the fleet's.
+            with contextlib.suppress(InvalidError):
+                return self._existing(name)
+            _ = self.fleet
+        return self._existing(name)
 
     def state(self, record: RunRecord) -> RunState:
         if summary := record.summary():
@@ -36,18 +50,31 @@ class Access:
         return reader
 
     def engine_of(self, record: RunRecord, header: Header) -> "Engine | None":
-        """A local run whose owner is found dead is settled here and now."""
+        """A run that nothing can finish any more is settled here and now."""
+        if not header.owner:
+            return self._fleet_of(record)
+        # The state folder may be shared between hosts, and only a run's own host can judge it.
+        if (header.owner.host, header.owner.home) != (socket.gethostname(), self.settings.home):
+            return None
         from pipeyard.workers import orphans
 
-        if not header.owner or not orphans.is_here(self.settings, header.owner):
-            return None
         if orphans.is_dead(self.settings, header.owner.worker):
-            orphans.settle(self.settings, self.local, record.id, "its `pipeyard run` was killed")
+            orphans.settle(self.settings, self.local, record.id, orphans.KILLED)
         return self.local
+
+    @property
+    def engine(self) -> "Engine | None":
+        """The fleet if one is named, else the embedded store if it is running."""
+        return self.fleet if self.settings.redis_url else self.local
+
+    @functools.cached_property
+    def fleet(self) -> "Engine":
+        from pipeyard.runs.fleet import join_fleet
+
+        return join_fleet(self.settings)
 
     @functools.cached_property
     def local(self) -> "Engine | None":
-        """The embedded store, if it is running."""
         from pipeyard.runs.engine import Engine
         from pipeyard.store.embedded import EmbeddedStore
 
@@ -56,3 +83,17 @@ class Access:
             return None
         self._embedded.wait_until_ready()
         return Engine(self.settings, self._embedded.url)
+
+    def _existing(self, name: str) -> RunRecord:
+        record = self.record.run(self.record.find(name))
+        if not record.has_header():
+            raise InvalidError(f"there is no run '{name}'; `pipeyard runs` lists them")
+        return record
+
+    def _fleet_of(self, record: RunRecord) -> "Engine | None":
+        if not self.settings.redis_url:
+            return None
+        is_old = time.time() - ids.created_at(record.id) > FORGOTTEN_SECONDS
+        if is_old and not self.fleet.store.has_run(record.id) and not record.has_summary():
+            archive.close_forgotten(record, "the fleet's Redis has lost it")
+        return self.fleet

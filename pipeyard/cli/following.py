@@ -6,11 +6,13 @@ import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from pipeyard.cli import text
 from pipeyard.cli.lines import LogCursor, OpenLogs, prefixed
+from pipeyard.errors import UnavailableError
 from pipeyard.pipeline.model import ROOT, Status
 from pipeyard.pipeline.progress import Event
 from pipeyard.runs.reader import RunReader
@@ -27,16 +29,22 @@ class PlainView:
         self.reader, self._stream, self._statuses = reader, stream, statuses
         self._logs = OpenLogs(reader)
         self._width = min(WIDEST_PREFIX, max(map(len, reader.progress.jobs), default=0))
+        self.backlog: deque[tuple[Event, LogCursor | None]] = deque()
         self._pending = bytearray()
         self._read_at = time.monotonic()
         self._explained: set[tuple[str, str]] = set()
 
     def show(self, events: list[Event]) -> None:
         for event in events:
-            if cursor := self._logs.apply(event):
+            self.backlog.append((event, self._logs.apply(event)))
+        # Reading a log can fail during an outage, and nothing may be dropped for that.
+        while self.backlog:
+            event, cursor = self.backlog[0]
+            if cursor:
                 self.show_log(cursor, last=True)
             if self._statuses and (words := self._describe(event)):
                 self.show_status(event.id, words)
+            self.backlog.popleft()
         if time.monotonic() - self._read_at > WAIT_SECONDS:
             self.show_running(last=False)
         else:
@@ -105,24 +113,33 @@ def choose_view(reader: RunReader, as_json: bool) -> PlainView:
     return PlainView(reader, stream)
 
 
-def follow(view: PlainView, tend: Callable[[], object] = lambda: None) -> None:
-    reader = view.reader
-    explained_at = time.monotonic()
+def follow(view: PlainView, tend: Callable[[], object]) -> None:
+    """A fleet's run outlives an outage of Redis. A local one's store is gone for good."""
+    reader, explained_at, outage = view.reader, time.monotonic(), False
     with contextlib.closing(view):
-        while not reader.run.status.is_final:
-            events = reader.advance(WAIT_SECONDS)
-            view.show(events)
-            if time.monotonic() - explained_at > EXPLAIN_SECONDS and not events:
-                explained_at = time.monotonic()
-                reader.explain_waits()
-                view.show_waits()
-            if not reader.run.status.is_final:
-                tend()
-                time.sleep(BATCH_SECONDS if events or not reader.store else 0)
+        while not reader.run.status.is_final or view.backlog:
+            try:
+                events = reader.advance(WAIT_SECONDS)
+                view.show(events)
+                if time.monotonic() - explained_at > EXPLAIN_SECONDS:
+                    explained_at = time.monotonic()
+                    reader.explain_waits()
+                    view.show_waits()
+                if not reader.run.status.is_final:
+                    tend()
+                    time.sleep(BATCH_SECONDS if events else 0 if reader.is_live() else WAIT_SECONDS)
+                outage = False
+            except UnavailableError as error:
+                if reader.header.owner:
+                    raise
+                if not outage:
+                    text.print_notes([f"{error}; still waiting"])
+                outage = True
+                time.sleep(1)
 
 
 @contextlib.contextmanager
-def interrupts_cancel(cancel: Callable[[str, bool], None]) -> Iterator[None]:
+def interrupts_cancel(cancel: Callable[[str, bool], None], *, hangup: bool) -> Iterator[None]:
     """The first Ctrl-C cancels cleanly, and a second one kills.
 
     A thread does the cancelling, because the main one may be blocked on a full pipe.
@@ -140,7 +157,7 @@ def interrupts_cancel(cancel: Callable[[str, bool], None]) -> Iterator[None]:
             os.write(sys.stderr.fileno(), f"\n{words}\n".encode())
 
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup means to keep going.
+    if hangup and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup means to keep going.
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, on_signal) for number in numbers}
     try:

@@ -1,6 +1,7 @@
 """runs, show, logs and artifacts: the commands that read what runs have done."""
 
 import gc
+import itertools
 import sys
 import tarfile
 import time
@@ -12,6 +13,7 @@ from pipeyard.cli.access import Access
 from pipeyard.cli.lines import LogCursor
 from pipeyard.errors import InvalidError, suggest
 from pipeyard.pipeline import ids
+from pipeyard.pipeline.model import Job
 from pipeyard.pipeline.progress import JobState
 from pipeyard.record.record import file_name
 from pipeyard.runs.reader import RunReader
@@ -20,9 +22,9 @@ from pipeyard.settings import load_settings
 
 def runs(limit: int, as_json: bool) -> None:
     access = Access(load_settings())
-    found = [
-        access.state(access.record.run(run)) for run in access.record.run_ids()[: limit or None]
-    ]
+    records = map(access.record.run, access.record.run_ids())
+    states = (run.summary() or (access.state(run) if run.has_header() else None) for run in records)
+    found = list(itertools.islice(filter(None, states), limit or None))
     if as_json:
         text.print_json(found)
         return
@@ -66,11 +68,13 @@ def logs(name: str, job: str | None, follow: bool, attempt: int | None) -> None:
         else:
             view.show(reader.advance())
             view.show_running(last=True)
-        return
+        return None
     reader = _open(name)
     state = _find_job(reader, job)
     if attempt and attempt > state.attempts and not follow:
         raise InvalidError(f"'{job}' has had {text.count(state.attempts, 'attempt')}")
+    if isinstance(item := reader.progress.items[job], Job) and item.kept:
+        return logs(item.kept.run, job, follow, attempt)
     cursor = LogCursor(reader, state.id, attempt or 1)
     while True:
         for data in cursor.read():
@@ -80,7 +84,7 @@ def logs(name: str, job: str | None, follow: bool, attempt: int | None) -> None:
             cursor = LogCursor(reader, state.id, cursor.attempt + 1)
             print(f"--- attempt {cursor.attempt}", file=sys.stderr)
         elif not follow or state.status.is_final or cursor.attempt < state.attempts:
-            return
+            return None
         elif not reader.advance(following.WAIT_SECONDS) and not reader.store:
             time.sleep(following.WAIT_SECONDS)
 
@@ -91,7 +95,7 @@ def artifacts(name: str, job: str | None, to: Path | None, as_json: bool) -> Non
     found = []
     for state in reader.run.jobs if job is None else [_find_job(reader, job)]:
         has_any = state.details and state.details.artifacts
-        if not has_any or not (stream := reader.record.artifacts(state.id, state.attempts)):
+        if not has_any or not (stream := reader.record.artifacts(state.id)):
             continue
         if to:
             folder = (

@@ -54,6 +54,7 @@ pipeline_file = click.argument("file", type=click.Path(path_type=Path))
 target = click.argument("target", required=False)
 run_name = click.argument("name", metavar="RUN")
 slots = click.option("--slots", type=click.IntRange(1, 10_000), help="How many jobs run at once.")
+wait = click.option("--wait", is_flag=True, help="Follow a fleet's run to its end, as `run` does.")
 no_containers = click.option(
     "--no-containers",
     "containers",
@@ -82,9 +83,43 @@ def pipeyard() -> None:
 @as_json
 def run(**options: Any) -> int:
     """Run a pipeline here, or only TARGET and what it needs."""
-    from pipeyard.cli import starting
+    from pipeyard.cli import running
 
-    return starting.run(**options)
+    return running.run(**options)
+
+
+@pipeyard.command()
+@pipeline_file
+@target
+@reads_a_file
+@click.option(
+    "--repo", metavar="URL", help="Run FILE from this git repository, not from a snapshot."
+)
+@click.option("--ref", help="A branch, tag or full commit id of --repo.")
+@wait
+@as_json
+def submit(**options: Any) -> int:
+    """Send a pipeline to the fleet, and print the run's id."""
+    from pipeyard.cli import submitting
+
+    return submitting.submit(**options)
+
+
+@pipeyard.command()
+@run_name
+@click.option("--failed", is_flag=True, help="Keep what succeeded.")
+@click.option(
+    "--from", "start", metavar="JOB", help="As --failed, but run JOB and what follows too."
+)
+@wait
+@slots
+@no_containers
+@as_json
+def rerun(**options: Any) -> int:
+    """Run a finished run's plan again, where it ran before."""
+    from pipeyard.cli import rerunning
+
+    return rerunning.rerun(**options)
 
 
 @pipeyard.command()
@@ -170,6 +205,75 @@ def cancel(**options: Any) -> None:
     from pipeyard.cli import control
 
     control.cancel(**options)
+
+
+@pipeyard.command()
+@click.option("--queues", default="default", metavar="A,B", help="What to serve. Default: default.")
+@slots
+@click.option("--name", help="Default: the host and its queues.")
+@click.option("--exclusive/--no-exclusive", default=None, help="Serve one run at a time.")
+@click.option(
+    "--capability", "capabilities", multiple=True, metavar="NAME[=VALUE]", help="For jobs' demands."
+)
+@click.option(
+    "--gpus", metavar="0,1", help="Default: $CUDA_VISIBLE_DEVICES, else all that there are."
+)
+@click.option("--gpus-per-job", type=click.IntRange(1), default=1)
+@click.option(
+    "--idle-exit", type=click.FloatRange(0), metavar="SECONDS", help="Exit when idle this long."
+)
+@no_containers
+def worker(**options: Any) -> None:
+    """Serve a fleet's queues. TERM drains the worker; a second one stops it at once."""
+    from pipeyard.cli import operating
+
+    operating.worker(**options)
+
+
+@pipeyard.command()
+@as_json
+def workers(**options: Any) -> None:
+    """List the workers and what they are running."""
+    from pipeyard.cli import operating
+
+    operating.workers(**options)
+
+
+@pipeyard.command()
+@as_json
+def locks(**options: Any) -> None:
+    """List the locks, with who holds and who waits for each."""
+    from pipeyard.cli import operating
+
+    operating.locks(**options)
+
+
+@pipeyard.command()
+@click.argument("name")
+def unlock(**options: Any) -> None:
+    """Free a lock that a lost job holds, once you know that its processes are gone."""
+    from pipeyard.cli import operating
+
+    operating.unlock(**options)
+
+
+@pipeyard.command()
+@click.option("--apply", is_flag=True, help="Make the rules of this pipeyard.toml the fleet's.")
+@as_json
+def rules(**options: Any) -> None:
+    """Show the rules that route and guard pipelines."""
+    from pipeyard.cli import operating
+
+    operating.rules(**options)
+
+
+@pipeyard.command()
+@as_json
+def prune(**options: Any) -> None:
+    """Delete old records and workspaces now. Workers do it every hour."""
+    from pipeyard.cli import operating
+
+    operating.prune(**options)
 
 
 @pipeyard.command()

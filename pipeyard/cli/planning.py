@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from pipeyard.cli import text
 from pipeyard.cli.main import report
 from pipeyard.errors import PipeyardError
 from pipeyard.pipeline import canvas, ids
 from pipeyard.pipeline.graph import Graph
 from pipeyard.pipeline.model import Job, Plan
-from pipeyard.runs.reading import read_plan
+from pipeyard.runs.reading import place, read_plan
+from pipeyard.settings import load_settings
 
 
 def check(files: Sequence[Path], as_json: bool, **reading: Any) -> int:
@@ -18,7 +21,7 @@ def check(files: Sequence[Path], as_json: bool, **reading: Any) -> int:
     results = []
     for file in files:
         try:
-            found = read_plan(file, ids.new_run_id(), **reading)
+            found = _read_placed(file, reading)
         except PipeyardError as error:
             report(error)
             results.append({"file": str(file), "status": error.exit_status, "error": str(error)})
@@ -42,6 +45,14 @@ def check(files: Sequence[Path], as_json: bool, **reading: Any) -> int:
     return int(min(statuses, default=0))
 
 
+def _read_placed(file: Path, reading: dict[str, Any]) -> Plan:
+    """With this machine's rules: `check` and `plan` need no server."""
+    settings, found = load_settings(), read_plan(file, ids.new_run_id(), **reading)
+    awaited = {value.name: "" for value in found.missing}
+    found = replace(found, params=awaited | found.params)
+    return place(found, settings.rules, on_fleet=settings.redis_url is not None)
+
+
 def _requirements(found: Plan) -> Iterator[str]:
     if found.missing:
         yield "needs " + " ".join(f"-p {value.name}=VALUE" for value in found.missing)
@@ -49,11 +60,13 @@ def _requirements(found: Plan) -> Iterator[str]:
         yield f"needs the secrets {', '.join(sorted(secrets))}"
     if clusters := {name for job in found.jobs for step in job.steps for name in step.clusters}:
         yield f"needs a kube context for {', '.join(sorted(clusters))}"
+    for lock in found.root.locks:
+        yield f"holds {lock.name}" + (f" ({lock.policy})" if lock.name.startswith("guard:") else "")
     yield from (f"note: {note}" for note in found.notes)
 
 
 def plan(file: Path, as_json: bool, **reading: Any) -> None:
-    found = read_plan(file, ids.new_run_id(), **reading)
+    found = _read_placed(file, reading)
     graph = Graph(found)
     groups = canvas.outline(graph)
     if as_json:

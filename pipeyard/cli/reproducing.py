@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from pipeyard.cli import text
-from pipeyard.pipeline.model import Job, Step
-from pipeyard.pipeline.progress import Details, JobState
+from pipeyard.pipeline.model import Details, Job, Step
+from pipeyard.pipeline.progress import JobState
 from pipeyard.runs.reader import RunReader
 
 

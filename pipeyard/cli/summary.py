@@ -1,6 +1,7 @@
 """A run in words: each job's status and time, the end of what failed, and where the logs are."""
 
 import shlex
+import sys
 from collections import Counter
 from collections.abc import Iterator
 
@@ -9,7 +10,7 @@ import click
 from pipeyard.cli import text
 from pipeyard.cli.lines import last_lines
 from pipeyard.pipeline import ids
-from pipeyard.pipeline.model import Status
+from pipeyard.pipeline.model import Plan, Status
 from pipeyard.pipeline.progress import JobState, RunState
 from pipeyard.runs.reader import RunReader
 
@@ -18,8 +19,19 @@ MOST_FAILURES_QUOTED = 5
 LONGEST_QUOTED_LINE = 400
 
 
-def exit_status(run: RunState) -> int:
-    return {Status.SUCCEEDED: 0, Status.CANCELLED: 130}.get(run.status, 1)
+def announce(run_id: str, plan: Plan) -> None:
+    jobs = text.count(len(plan.jobs), "job")
+    print(f"{plan.name}: run {run_id} ({jobs})", file=sys.stderr, flush=True)
+
+
+def conclude(reader: RunReader, as_json: bool) -> int:
+    """Print how a run ended, and return the exit status for that."""
+    reader.store = None
+    if as_json:
+        text.print_json(reader.run)
+    else:
+        text.echo(f"\n{describe(reader)}")
+    return {Status.SUCCEEDED: 0, Status.CANCELLED: 130}.get(reader.run.status, 1)
 
 
 def describe(reader: RunReader) -> str:
@@ -33,6 +45,8 @@ def describe(reader: RunReader) -> str:
         ending.append(click.style(f"cleanup that did not run: {', '.join(undone)}", fg="yellow"))
     job = f" {shlex.quote(failures[0].id)}" if failures else ""
     ending.append(f"logs: pipeyard logs {name}{job}  (stored in {reader.record.describe_logs()})")
+    if run.status.is_final and run.status != Status.SUCCEEDED and run.started:
+        ending.append(f"again: pipeyard rerun {name} --failed")
     if any(job.details and job.details.artifacts for job in run.jobs):
         ending.append(f"artifacts: pipeyard artifacts {name} --to FOLDER")
     return "\n\n".join(filter(None, [*parts, "\n".join(ending)]))

@@ -67,6 +67,20 @@ class Graph:
                 unvisited += (need for item in self.lineage(item_id) for need in item.needs)
         return found
 
+    def downstream(self, item_ids: Iterable[str]) -> set[str]:
+        """These items, what is inside them, and all that needs them."""
+        found: set[str] = set()
+        left_scopes: set[str] = set()
+        unvisited = list(item_ids)
+        while unvisited:
+            if (item_id := unvisited.pop()) not in found:
+                found.add(item_id)
+                unvisited += self.children.get(item_id, ())
+                around = {item.id for item in self.lineage(item_id)} - left_scopes
+                left_scopes |= around
+                unvisited += (later for item in around for later in self.dependents.get(item, ()))
+        return found
+
     def check(self) -> None:
         """Refuse a need that names nothing, and a cycle."""
         for item in self.plan.items:

@@ -56,7 +56,7 @@ class Lock(Value, frozen=True):
 
 def guard(key: str, policy: Policy) -> Lock:
     """The duplicate guard is a run-long lock with a policy."""
-    return Lock(f"guard:{key}", policy=policy)
+    return Lock(re.sub(r"[\x00-\x1f]", " ", f"guard:{key}"), policy=policy)
 
 
 class Step(Value, frozen=True, kw_only=True):
@@ -85,6 +85,29 @@ class Step(Value, frozen=True, kw_only=True):
     """Volume name -> path."""
     clusters: tuple[str, ...] = ()
     """The cluster names that the step uses. The first is its current context."""
+
+
+class Details(Value, frozen=True, kw_only=True):
+    """What only the worker knows about how an attempt ran."""
+
+    host: str = ""
+    workspace: str = ""
+    env: dict[str, str] = {}
+    """What Pipeyard added to each step's own variables."""
+    images: dict[str, str] = {}
+    """Name -> digest."""
+    artifacts: int = 0
+    """How many files were kept."""
+
+
+class Kept(Value, frozen=True, kw_only=True):
+    """The result that a rerun takes over for a job, in place of running it."""
+
+    run: str
+    """The run in which the job really ran."""
+    worker: str | None = None
+    outputs: dict[str, str] = {}
+    details: Details | None = None
 
 
 class Item(Value, frozen=True, kw_only=True, tag_field="kind"):
@@ -116,6 +139,13 @@ class Job(Item, frozen=True, kw_only=True, tag="job"):
     """Globs under the workspace, kept in the record when the steps end."""
     uses_engine: bool = False
     """Needs a container engine for something other than a step, such as a push."""
+    pool: str | None = None
+    """What the file calls the machines that it wants. Only rules read it."""
+    sends_workspace: bool = False
+    """Its only work is to pack its workspace for jobs on another worker."""
+    arrives_from: str | None = None
+    """The job that sends this one's workspace."""
+    kept: Kept | None = None
 
     @property
     def secrets(self) -> list[str]:
@@ -147,6 +177,8 @@ class Source(Value, frozen=True, kw_only=True):
     """A local run works in the folder itself, not on a copy."""
     ignore: tuple[str, ...] = ()
     """What a copy leaves out, as lines of a .gitignore at the top of the folder."""
+    repository: Repository | None = None
+    """The commit that workers fetch. Without one, they get a snapshot of the folder."""
 
 
 class Missing(Value, frozen=True):
@@ -154,6 +186,13 @@ class Missing(Value, frozen=True):
 
     name: str
     at: Location
+
+
+class Adoption(Value, frozen=True):
+    """Where a rerun finds a workspace that kept jobs filled."""
+
+    run: str
+    worker: str
 
 
 class Plan(Value, frozen=True, kw_only=True):
@@ -169,6 +208,8 @@ class Plan(Value, frozen=True, kw_only=True):
     missing: tuple[Missing, ...] = ()
     notes: tuple[str, ...] = ()
     """What the user should know before the run starts."""
+    adopts: dict[str, Adoption] = {}
+    """By workspace key."""
 
     @property
     def jobs(self) -> list[Job]:
@@ -176,8 +217,10 @@ class Plan(Value, frozen=True, kw_only=True):
 
     @property
     def jobs_and_templates(self) -> list[Job]:
+        """The template of a scope that has expanded is left out."""
+        expanded = {item.parent for item in self.items}
         found = (item if isinstance(item, Job) else item.template for item in self.items)
-        return [job for job in found if job]
+        return [job for job in found if job and job.id not in expanded]
 
 
 # Formats hand over subclasses of str that remember their place in the file.

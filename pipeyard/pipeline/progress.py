@@ -5,20 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from pipeyard.pipeline import ids
-from pipeyard.pipeline.model import ROOT, Job, Plan, Scope, Status, Value
-
-
-class Details(Value, frozen=True, kw_only=True):
-    """What only the worker knows about how an attempt ran."""
-
-    host: str = ""
-    workspace: str = ""
-    env: dict[str, str] = {}
-    """What Pipeyard added to each step's own variables."""
-    images: dict[str, str] = {}
-    """Name -> digest."""
-    artifacts: int = 0
-    """How many files were kept."""
+from pipeyard.pipeline.model import ROOT, Details, Job, Plan, Scope, Status, Value
 
 
 class Event(Value, frozen=True, kw_only=True):
@@ -121,3 +108,6 @@ class Progress:
                 self.run.started, self.run.status = job.started, Status.RUNNING
         elif event.status.is_final:
             job.ended = event.time / 1000
+            item = self.items[job.id]
+            if isinstance(item, Job) and item.kept and event.status == Status.SUCCEEDED:
+                job.worker, job.details = item.kept.worker, item.kept.details

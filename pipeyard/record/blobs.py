@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Protocol
 
-from pipeyard.errors import UnavailableError
+from pipeyard import files
+from pipeyard.errors import InvalidError, UnavailableError
 
 
 class Blobs(Protocol):
@@ -23,6 +24,14 @@ class Blobs(Protocol):
 
     def names(self, folder: str) -> list[str]:
         """The blobs and folders directly in a folder, sorted."""
+
+    def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
+        """Every blob under a folder, with its size."""
+
+    def copy(self, key: str, to: str) -> None: ...
+
+    def delete(self, key: str) -> None:
+        """Remove a blob, or a folder with all in it. It may be gone already."""
 
     def describe(self, key: str) -> str:
         """Where a person finds a key."""
@@ -52,6 +61,19 @@ class FolderBlobs:
             return sorted(name for name in os.listdir(self.describe(folder)) if name[0] != ".")
         return []
 
+    def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
+        for path, size in files.sizes(self.describe(folder)):
+            yield path.removeprefix(f"{self._folder}/"), size
+
+    def copy(self, key: str, to: str) -> None:
+        with self._writing(to) as draft:
+            shutil.copyfile(self.describe(key), draft)
+
+    def delete(self, key: str) -> None:
+        with self._explaining("prune"), contextlib.suppress(FileNotFoundError):
+            path = self.describe(key)
+            shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
+
     def describe(self, key: str) -> str:
         return f"{self._folder}/{key}"
 
@@ -79,4 +101,10 @@ class FolderBlobs:
 
 
 def open_blobs(location: str) -> Blobs:
+    if location.startswith("s3://"):
+        from pipeyard.record.s3 import S3Blobs
+
+        return S3Blobs(location)
+    if "://" in location and not location.startswith("file://"):
+        raise InvalidError("the record's URL must be a folder or s3://BUCKET/PREFIX")
     return FolderBlobs(location.removeprefix("file://"))

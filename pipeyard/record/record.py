@@ -3,7 +3,8 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -64,6 +65,12 @@ class Record:
             raise InvalidError(f"{problem} '{wanted}'; `pipeyard runs` lists them")
         return found[0]
 
+    def sizes(self) -> Counter[str]:
+        found: Counter[str] = Counter()
+        for key, size in self.blobs.sizes("runs"):
+            found[key.split("/")[1].partition("-")[2]] += size
+        return found
+
     def run(self, run_id: str) -> "RunRecord":
         return RunRecord(self, run_id)
 
@@ -84,6 +91,38 @@ class RunRecord:
         if header := self._read("plan.json", Header):
             return header
         raise InvalidError(f"there is no run '{self.id}'; `pipeyard runs` lists them")
+
+    def has_header(self) -> bool:
+        """A run has none while its source is being stored, and none once pruning has begun."""
+        return "plan.json" in self._blobs.names(self.folder)
+
+    def delete(self) -> None:
+        for key in (f"{self.folder}/plan.json", f"{self.folder}/summary.json", self.folder):
+            self._blobs.delete(key)
+
+    def write_source(self, archive: Path) -> None:
+        self._blobs.put_file(f"{self.folder}/source.tar", archive)
+
+    def source(self) -> IO[bytes] | None:
+        return self._blobs.open(f"{self.folder}/source.tar")
+
+    def write_parcel(self, job: str, parcel: Path) -> None:
+        self._blobs.put_file(f"{self.folder}/parcels/{file_name(job)}", parcel)
+
+    def parcel(self, job: str) -> IO[bytes] | None:
+        """A workspace on its way between workers."""
+        return self._blobs.open(f"{self.folder}/parcels/{file_name(job)}")
+
+    def delete_parcels(self) -> None:
+        self._blobs.delete(f"{self.folder}/parcels")
+
+    def take_over(self, earlier: "RunRecord", jobs: Iterable[str]) -> None:
+        """Copy a run's source and some jobs' artifacts, so that it can be pruned on its own."""
+        if "source.tar" in self._blobs.names(earlier.folder):
+            self._blobs.copy(f"{earlier.folder}/source.tar", f"{self.folder}/source.tar")
+        for job in jobs:
+            if key := earlier._latest_artifacts(job):
+                self._blobs.copy(key, self._artifacts_key(job, 0))
 
     def write_summary(self, run: RunState) -> None:
         summary = Summary(version=FORMAT_VERSION, run=run)
@@ -124,11 +163,18 @@ class RunRecord:
     def write_artifacts(self, job: str, attempt: int, archive: Path) -> None:
         self._blobs.put_file(self._artifacts_key(job, attempt), archive)
 
-    def artifacts(self, job: str, attempt: int) -> IO[bytes] | None:
-        return self._blobs.open(self._artifacts_key(job, attempt))
+    def artifacts(self, job: str) -> IO[bytes] | None:
+        """Those of the last attempt that kept any."""
+        key = self._latest_artifacts(job)
+        return self._blobs.open(key) if key else None
+
+    def _latest_artifacts(self, job: str) -> str | None:
+        folder = f"{self.folder}/artifacts/{file_name(job)}"
+        names = self._blobs.names(folder)
+        return f"{folder}/{names[-1]}" if names else None
 
     def _artifacts_key(self, job: str, attempt: int) -> str:
-        return f"{self.folder}/artifacts/{file_name(job)}.{attempt}.tar"
+        return f"{self.folder}/artifacts/{file_name(job)}/{attempt:03}.tar"
 
     def _log_folder(self, job: str, attempt: int) -> str:
         return f"{self.folder}/logs/{file_name(job)}.{attempt}"

@@ -47,7 +47,7 @@ class Engine:
     def open(self, run: str) -> None:
         self.dispatch(self.store.open(run))
 
-    def cancel(self, run: str, reason: str, *, force: bool = False) -> None:
+    def cancel(self, run: str, reason: str, force: bool = False) -> None:
         self.dispatch(self.store.cancel(run, reason, force))
 
     def dispatch(self, reply: Reply) -> Reply:

@@ -1,6 +1,6 @@
 """Reads one run, live or finished: from the record first, then from the store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -25,14 +25,17 @@ class RunReader:
 
     def advance(self, wait_seconds: float = 0) -> list[Event]:
         """Apply the events that have happened since the last call, and return them."""
-        events = self._from_record() if self.progress.event_count == 0 else []
+        after = self.progress.event_count
+        lines = self.record.events() if after == 0 else []
         if self.store and not self.run.status.is_final:
-            after = self.progress.event_count
-            events += self._apply(
-                self.store.events(self.run.id, after, 0 if events else wait_seconds)
+            lines += self.store.events(
+                self.run.id, after + len(lines), 0 if lines else wait_seconds
             )
-        if not events and not self.is_live():
-            events = self._from_record()
+        if not lines and not self.is_live():
+            lines = self.record.events(after)
+        events = [_decode_event(line) for line in lines]
+        for event in events:
+            self.progress.apply(event)
         return events
 
     def is_live(self) -> bool:
@@ -61,12 +64,3 @@ class RunReader:
     def log_size(self, job: str, attempt: int) -> int:
         tail = self.store.log_tail(self.run.id, job, attempt) if self.store else None
         return max(self.record.log_size(job, attempt), tail[0] + len(tail[1]) if tail else 0)
-
-    def _from_record(self) -> list[Event]:
-        return self._apply(self.record.events(self.progress.event_count))
-
-    def _apply(self, lines: Iterable[bytes]) -> list[Event]:
-        events = [_decode_event(line) for line in lines]
-        for event in events:
-            self.progress.apply(event)
-        return events

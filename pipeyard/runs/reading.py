@@ -1,6 +1,6 @@
 """From a file to a checked plan. Nothing here needs Redis or Celery."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pipeyard import formats, git
@@ -8,6 +8,9 @@ from pipeyard.errors import InvalidError
 from pipeyard.pipeline import graph
 from pipeyard.pipeline.model import Plan
 from pipeyard.pipeline.protocols import Request
+from pipeyard.pipeline.rules import apply_rules
+from pipeyard.pipeline.travel import place_workspaces
+from pipeyard.settings import Rule
 
 
 def read_plan(
@@ -25,6 +28,16 @@ def read_plan(
     plan = reader.read(Request(file, source, params, run_id))
     graph.Graph(plan).check()
     return plan if target is None else graph.select(plan, target)
+
+
+def place(plan: Plan, rules: Sequence[Rule], *, on_fleet: bool) -> Plan:
+    """The plan as it will run: with the rules applied, and its workspaces' moves."""
+
+    def branch() -> str:
+        named = plan.params.get("BRANCH_NAME", "").removesuffix("-dirty")
+        return named or git.ask(Path(plan.source.folder), "branch", "--show-current") or ""
+
+    return place_workspaces(apply_rules(plan, rules, branch), on_fleet=on_fleet)
 
 
 def require_values(plan: Plan) -> None:

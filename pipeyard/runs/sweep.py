@@ -15,6 +15,8 @@ logger = logging.getLogger(__name__)
 def sweep(engine: Engine) -> tuple[OpenRun, ...]:
     """Returns the runs that the store has, or none if it was not this process's turn."""
     runs = engine.dispatch(engine.store.sweep(engine.settings, INTERVAL_SECONDS)).runs
+    if runs:
+        engine.dispatch(engine.store.break_deadlocks())
     for run in runs:
         record = engine.record.run(run.id)
         try:

@@ -1,12 +1,14 @@
 """One typed method for each of the store's scripts, and its few plain reads."""
 
-from collections.abc import Sequence
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
 
-from pipeyard.pipeline.model import Job, Plan, Scope, encode
-from pipeyard.pipeline.progress import Details
+from pipeyard.errors import UnavailableError
+from pipeyard.pipeline.model import Details, Job, Plan, Scope, encode
 from pipeyard.pipeline.protocols import Decision, Outputs
 from pipeyard.settings import Settings
 from pipeyard.store.connection import Connection
@@ -23,7 +25,7 @@ BATCH_BYTES = 500_000
 
 _STORE_FIELDS = {
     *("kind", "id", "parent", "needs", "when", "locks", "timeout", "allow_failure"),
-    *("queue", "demands", "workspace", "retries"),
+    *("queue", "demands", "workspace", "retries", "kept"),
     *("fail_fast", "queue_timeout"),
 }
 
@@ -52,6 +54,7 @@ class Store(Connection):
             root=_outline(plan.root),
             worker=worker,
             together=plan.together,
+            workspaces={key: found.worker for key, found in plan.adopts.items()},
             patience=SUBMIT_PATIENCE_SECONDS,
         )
         size = max(1, len(plan.items) * BATCH_BYTES // len(encode(plan.items)))
@@ -142,8 +145,27 @@ class Store(Connection):
     def close_run(self, run: str) -> None:
         self.call("close", run=run, result_seconds=RESULT_SECONDS)
 
-    def heartbeat(self, worker: Worker, runs: Sequence[str] = ()) -> Reply:
-        return self.call("heartbeat", worker=worker, runs=runs)
+    def heartbeat(
+        self, worker: Worker, runs: Sequence[str] = (), answers: Mapping[str, bool] | None = None
+    ) -> Reply:
+        return self.call("heartbeat", worker=worker, runs=runs, answers=answers)
+
+    def probe(self, worker: str, workspace: str, *, first: bool) -> bool | None:
+        return self.call("probe", worker=worker, workspace=workspace, first=first).answer
+
+    def break_deadlocks(self) -> Reply:
+        return self.call("deadlocks")
+
+    def take_turn(self, chore: str, seconds: int) -> bool:
+        return self.call("turn", chore=chore, seconds=seconds).granted
+
+    def fleet(
+        self, offered: Mapping[str, str] | None = None, forced: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        return self.call("fleet", offered=offered, forced=forced).fleet
+
+    def run_key(self, run: str) -> bytes:
+        return bytes.fromhex(self.call("key", run=run, offered=os.urandom(32).hex()).key)
 
     def leave(self, name: str, life: str | None = None) -> Reply:
         return self.call("leave", name=name, life=life)
@@ -156,6 +178,14 @@ class Store(Connection):
 
     def unlock(self, name: str) -> Reply:
         return self.call("unlock", name=name)
+
+    def server_settings(self) -> dict[str, str]:
+        """Those that decide whether Redis can forget. Hosted servers may refuse to tell."""
+        found: dict[str, str] = {}
+        with contextlib.suppress(UnavailableError), self.commands() as commands:
+            for pattern in ("append*", "maxmemory-policy"):
+                found |= commands.config_get(pattern)
+        return found
 
     def has_run(self, run: str) -> bool:
         with self.commands() as commands:

@@ -55,7 +55,7 @@ class Connection:
                 # Once, for a connection that went stale. Every script is safe to repeat.
                 retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
             )
-        except ValueError:
+        except (ValueError, TypeError):
             raise InvalidError(
                 "the Redis URL must look like redis://:PASSWORD@HOST:6379/0, rediss://... or "
                 "unix:///PATH, with symbols in the password percent-encoded"

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pipeyard.pipeline.model import Status, Value
-from pipeyard.pipeline.progress import Details
+from pipeyard.pipeline.model import Details, Status, Value
 
 
 class Lease(NamedTuple):
@@ -46,6 +45,7 @@ class Worker(Value, frozen=True, kw_only=True):
     running: tuple[tuple[str, str], ...] = ()
     seen: float = 0
     live: bool = False
+    left: bool = False
 
 
 class Owner(Value, frozen=True):
@@ -122,7 +122,13 @@ class Reply(Value, frozen=True):
     facts: KnownFacts | None = None
     runs: tuple[OpenRun, ...] = ()
     over: tuple[str, ...] = ()
+    probes: tuple[str, ...] = ()
+    answer: bool | None = None
     has_work: bool = False
+    tied: bool = False
+    granted: bool = False
+    fleet: dict[str, str] = {}
+    key: str = ""
     reasons: tuple[tuple[str, str], ...] = ()
     workers: tuple[Worker, ...] = ()
     locks: tuple[LockState, ...] = ()

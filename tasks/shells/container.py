@@ -13,9 +13,8 @@ from docker.types import LogConfig, Mount
 
 from pipeyard.errors import JobFailedError
 from pipeyard.pipeline.model import Step
-from pipeyard.tasks.context import ENGINE_MARK
 from pipeyard.tasks.shells import builder, images, logins, ownership, running
-from pipeyard.tasks.shells.engine import ATTEMPT_LABEL, connect, explaining, labels_of
+from pipeyard.tasks.shells.engine import ATTEMPT_LABEL, connect, explaining, gpu_requests, labels_of
 from pipeyard.tasks.shells.proxy import EngineProxy, Translation
 from pipeyard.tasks.surroundings import Surroundings
 
@@ -34,8 +33,7 @@ class ContainerShell:
     def open(self) -> None:
         self._engine = connect()
         self._around.trace.note_containers()
-        with open(self._around.context.folder.runs / self._around.lease.run, "a") as marker:
-            marker.write(f"{ENGINE_MARK}\n")
+        self._around.marker.add(self._around.marker.ENGINE)
 
     def exec(self, step: Step, write: Callable[[bytes], None]) -> int:
         assert step.image
@@ -47,7 +45,9 @@ class ContainerShell:
             if network:
                 logins.hand_over(self._around)
                 volumes = {name: folders[path] for name, path in step.volumes.items()}
-                translation = Translation(network, self._labels, folders, volumes)
+                translation = Translation(
+                    network, self._labels, folders, volumes, self._around.gpus
+                )
                 sockets = self._around.links
                 proxy = EngineProxy(self._engine.socket, translation, sockets)
                 folders = {**folders, ENGINE_SOCKET: at_end.enter_context(proxy)}
@@ -92,6 +92,7 @@ class ContainerShell:
                 mounts=mounts,
                 network_mode=network,
                 init=self._engine.has_init,
+                device_requests=gpu_requests(self._around.gpus),
                 privileged=self._settings.privileged,
                 # The record has the log, so the engine need not fill its disk with a copy.
                 log_config=LogConfig(type="none"),
@@ -105,6 +106,11 @@ class ContainerShell:
         env |= builder.variables(step) | step.env
         # The init then passes TERM to the step's whole process group.
         env |= {"PIPEYARD_OUTPUT": f"{builder.OUTBOX}/pipeyard", "TINI_KILL_PROCESS_GROUP": "1"}
+        if (gpus := self._around.gpus) is not None:
+            # A container numbers the devices that it is given from 0. Their UUIDs stay the same.
+            seen = (str(index) if gpu.isdigit() else gpu for index, gpu in enumerate(gpus))
+            env["CUDA_VISIBLE_DEVICES"] = ",".join(seen)
+            env["NVIDIA_VISIBLE_DEVICES"] = ",".join(gpus) or "void"
         if step.clusters:
             env = builder.with_shim_first(env, builder.KUBE, image.env.get("PATH", DEFAULT_PATH))
         return env

@@ -9,6 +9,7 @@ from typing import Any
 import docker
 import requests
 from docker.errors import APIError, DockerException, NotFound
+from docker.types import DeviceRequest
 
 from pipeyard.errors import JobFailedError, UnavailableError
 
@@ -50,6 +51,11 @@ class Engine:
 
 def labels_of(worker: str, run: str) -> dict[str, str]:
     return {WORKER_LABEL: worker, RUN_LABEL: run}
+
+
+def gpu_requests(gpus: list[str] | None) -> list[Any] | None:
+    """What `docker run --gpus device=...` sends."""
+    return [DeviceRequest(device_ids=gpus, capabilities=[["gpu"]])] if gpus else None
 
 
 def _filters(labels: dict[str, str]) -> dict[str, list[str]]:

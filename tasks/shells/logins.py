@@ -21,7 +21,7 @@ def hand_over(around: Surroundings) -> None:
     with workspace.once("logins") as first:
         if first:
             text = json.dumps({"auths": _resolve(around)})
-            for path in (kept, workspace.home / CONFIG):
+            for path in (workspace.home / CONFIG, kept):
                 write_for_steps(path, text)
     for login in json.loads(kept.read_text())["auths"].values():
         password = base64.b64decode(login["auth"]).decode().partition(":")[2]

@@ -27,8 +27,7 @@ def after_job(around: Surroundings, image: str) -> None:
         reclaim(around.workspace.files, [image], changed_since=began)
     else:
         # Later steps may count on who owns what, so a copy is put right when its run is over.
-        with open(around.context.folder.runs / around.lease.run, "a") as marker:
-            marker.write(f"{image}\n")
+        around.marker.add(image)
 
 
 def reclaim(top: Path, images: list[str], changed_since: float = 0) -> None:

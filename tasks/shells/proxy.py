@@ -16,6 +16,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from pipeyard.tasks.shells.engine import gpu_requests
+
 NETWORK = "cloudbuild"
 COPY_BYTES = 256 * 1024
 NETWORK_IN_TARGET = re.compile(rb"(/networks/|[?&]networkmode=)%b(?=[/?& ])" % NETWORK.encode())
@@ -27,6 +29,8 @@ class Translation(NamedTuple):
     labels: Mapping[str, str]
     folders: Mapping[str, Path]
     volumes: Mapping[str, Path]
+    gpus: list[str] | None
+    """What `--gpus all` means for this build, if the worker hands out GPUs."""
 
     def request_line(self, line: bytes) -> bytes:
         return NETWORK_IN_TARGET.sub(lambda found: found[1] + self.network.encode(), line)
@@ -36,6 +40,8 @@ class Translation(NamedTuple):
         host = config.get("HostConfig") or {}
         if host.get("NetworkMode") == NETWORK:
             host["NetworkMode"] = self.network
+        if host.get("DeviceRequests") and self.gpus is not None:
+            host["DeviceRequests"] = gpu_requests(self.gpus)
         endpoints = (config.get("NetworkingConfig") or {}).get("EndpointsConfig") or {}
         if NETWORK in endpoints:
             endpoints[self.network] = endpoints.pop(NETWORK)

@@ -79,12 +79,12 @@ class User:
     def build(self, pipeline, *arguments, **options):
         return self.run(pipeline, *arguments, name="cloudbuild.yaml", **options)
 
-    def start(self, *arguments, env=None, **options):
+    def start(self, *arguments, env=None, program=PIPEYARD, **options):
         """In the background, in a session of its own, with its output in `process.output`."""
         output = self.folder / f"output-{len(self._started)}"
         with output.open("wb") as file:
             process = subprocess.Popen(
-                [*PIPEYARD, *map(str, arguments)],
+                [*program, *map(str, arguments)],
                 cwd=self.project,
                 env=self.env | (env or {}),
                 start_new_session=True,

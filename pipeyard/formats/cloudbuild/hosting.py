@@ -34,6 +34,13 @@ def record(build: Build, substitutions: Substitutions) -> dict[str, Any]:
     return _set_only(fields)
 
 
+def pool_name(recorded: dict[str, Any]) -> str:
+    """The last part of projects/P/locations/L/workerPools/NAME, which rules can send to a queue."""
+    options = recorded.get("options", {})
+    name: str = options.get("pool", {}).get("name") or options.get("workerPool", "")
+    return name.rpartition("/")[2]
+
+
 def _options(options: Options, substitutions: Substitutions) -> dict[str, Any]:
     pool = substitutions.text(options.pool.name) if options.pool else ""
     fields = {Section.spellings(name)[0]: getattr(options, name) for name in VERBATIM_OPTIONS}

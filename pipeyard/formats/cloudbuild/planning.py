@@ -4,6 +4,8 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from pipeyard.errors import InvalidError, Location
 from pipeyard.formats.cloudbuild import (
     artifacts,
@@ -62,6 +64,8 @@ def _plan(build: Build, order: Order, substitutions: Substitutions, request: Req
         queue_timeout=(build.queue_ttl and build.queue_ttl.seconds) or limits.DEFAULT_QUEUE_SECONDS,
         spec=hosting.record(build, substitutions),
     )
+    if pool := hosting.pool_name(root.spec):
+        jobs = [replace(job, pool=pool) for job in jobs]
     ignore = ("*",) if dependencies.starts_empty(build) else gcloudignore.rules(request.source)
     notes = (*_value_notes(substitutions), *_difference_notes(build, jobs, unused_secrets))
     return Plan(

@@ -1,6 +1,7 @@
 -- A worker says that it lives, and learns which of the runs that it has workspaces for are over.
--- args: worker, runs?
--- reply: refused (another live process has the name), or over?, has_work
+-- args: worker, runs?, answers? (to earlier probes)
+-- reply: refused (another live process has the name), or over?, probes?, has_work (in its queues),
+--        tied (a run still needs this very worker)
 
 local worker, before = args.worker, workers.get(args.worker.name)
 if before and before.life ~= worker.life then
@@ -19,12 +20,25 @@ worker.seen = now
 workers.save(worker)
 if not before or not workers.takes_jobs(before) then placement.retry_unplaced() end
 
+reply.tied = placement.depth(key.own_queue(worker.name)) > 0
+  or redis.call('EXISTS', key.lock(workers.lock_name(worker.name), 'holders')) == 1
 for _, run in ipairs(args.runs or {}) do
   local root = state.get(run, ROOT)
-  if not root or FINAL[root.status] then append(reply, 'over', run) end
+  if not root or FINAL[root.status] then
+    append(reply, 'over', run)
+  elseif placement.needs_workspace_on(root, worker.name) then
+    reply.tied = true
+  end
 end
-reply.has_work = placement.depth(key.own_queue(worker.name)) > 0
-  or redis.call('EXISTS', key.lock(workers.lock_name(worker.name), 'holders')) == 1
-for _, queue in ipairs(not worker.draining and worker.queues or {}) do
+for _, queue in ipairs(worker.queues or {}) do
   reply.has_work = reply.has_work or placement.depth(queue) > 0
+end
+
+for workspace, answer in pairs(args.answers or {}) do
+  if redis.call('HEXISTS', key.probes(worker.name), workspace) == 1 then
+    redis.call('HSET', key.probes(worker.name), workspace, answer and 'yes' or 'no')
+  end
+end
+for workspace, answer in pairs_of_hash(key.probes(worker.name)) do
+  if answer == '?' then append(reply, 'probes', workspace) end
 end

@@ -15,6 +15,7 @@ declare -A DEBIAN_PACKAGES=(
   [iproute2]=/bin/ip
   [iptables]=/usr/sbin/iptables
   [netavark]=/usr/lib/podman/netavark
+  [openssh-server]=/usr/sbin/sshd
   [openssl]=/usr/bin/openssl
   [podman]=/usr/bin/podman
   [procps]=/usr/bin/pgrep

@@ -115,7 +115,12 @@ END
 
 start_docker() {
   start_containerd
-  daemon dockerd dockerd --containerd /run/containerd/containerd.sock
+  # With a program of this name on its PATH, Docker takes requests for GPUs and passes the device
+  # list on. This stand-in then attaches no device, because the machine has none.
+  mkdir -p "$LAB_STATE/nvidia"
+  ln -sf /bin/true "$LAB_STATE/nvidia/nvidia-container-runtime-hook"
+  daemon dockerd sh -c 'PATH=$PATH:$LAB_STATE/nvidia exec dockerd "$@"' dockerd \
+    --containerd /run/containerd/containerd.sock
   await dockerd answers --unix-socket "${DOCKER_HOST#unix://}" http://localhost/_ping
 }
 

@@ -17,13 +17,9 @@ function attempts.conclude(job, status, event)
     state.stop_timers(job)
     locks.release(job)
     state.set_status(job, 'waiting', event)
+    state.set_moving(job, true)
     state.start_timer('back-off', job, delay)
     return
-  end
-  if event.outputs then
-    redis.call('HSET', key.run(job.run, 'outputs'), job.id, cjson.encode(event.outputs))
-    state.root(job).has_outputs = true
-    state.save(state.root(job))
   end
   flow.settle(job, status, event)
 end

@@ -29,6 +29,12 @@ local function write_result(job, reason)
   redis.call('PUBLISH', name, encoded)
 end
 
+local function write_outputs(job, outputs)
+  redis.call('HSET', key.run(job.run, 'outputs'), job.id, cjson.encode(outputs))
+  state.root(job).has_outputs = true
+  state.save(state.root(job))
+end
+
 function flow.ask(item)
   state.start_timer('ask', item, ASK_AGAIN_SECONDS)
   append(reply, 'asks', {item.run, item.id})
@@ -90,6 +96,7 @@ function flow.settle(item, status, event)
   if item.kind == 'job' then
     placement.forget(item)
     write_result(item, event.reason)
+    if event.outputs then write_outputs(item, event.outputs) end
   end
   if item.id == ROOT then return end
   if FAILURE[status] and not item.allowed then spread_failure(item, event) end
@@ -151,7 +158,11 @@ end
 function flow.consider(item)
   if item.status ~= 'pending' then return end
   local stop = state.parent(item).stop
-  if item.when == 'ask' and not (stop and (stop.force or stop.cause ~= 'cancelled')) then
+  if item.kept then
+    local event = {reason = 'kept from run ' .. short(item.kept.run), outputs = item.kept.outputs}
+    item.kept, event.exit_code = nil, 0
+    flow.settle(item, 'succeeded', event)
+  elseif item.when == 'ask' and not (stop and (stop.force or stop.cause ~= 'cancelled')) then
     state.set_status(item, 'deciding')
     flow.ask(item)
   elseif stop and not is_spared(item, stop) then

@@ -11,19 +11,26 @@ local key = {
   locks = 'pipeyard:locks',         -- set: names of locks that are held or wanted
   ghosts = 'pipeyard:ghosts',       -- hash: token of a lost attempt -> JSON
   swept = 'pipeyard:swept',         -- when the last sweep ran
+  fleet = 'pipeyard:fleet',         -- hash: format version, the record's id, the rules
 }
 
 -- state: hash, item id -> JSON.    links: hash, "after:ID" or "inside:ID" -> JSON list of ids.
 -- plan: list of JSON, the plan and then batches of its items.    events: stream of JSON lines.
 -- outputs: hash, job id -> JSON.   tails: hash, "ATTEMPT:JOB" -> offset, newline, log bytes.
--- chords: hash, chord id -> parts finished.
-local RUN_PARTS = {'state', 'links', 'plan', 'events', 'outputs', 'tails', 'chords'}
+-- chords: hash, chord id -> parts finished.    key: what its travelling workspaces are sealed with.
+local RUN_PARTS = {'state', 'links', 'plan', 'events', 'outputs', 'tails', 'chords', 'key'}
 
 function key.run(run, part) return 'pipeyard:run:' .. run .. ':' .. part end
 
 -- holders: hash, owner -> since.   line: sorted set, "ticket<TAB>owner" by seniority.
 -- ghosts: hash, token of a lost attempt -> owner.
 function key.lock(name, part) return 'pipeyard:lock:' .. part .. ':' .. name end
+
+-- Short-lived hash: a workspace that a rerun asks a worker about -> '?', 'yes' or 'no'.
+function key.probes(worker) return 'pipeyard:probes:' .. worker end
+
+-- Short-lived: someone has the turn at a chore that only one process need do.
+function key.turn(chore) return 'pipeyard:turn:' .. chore end
 
 -- The broker's list for what only one worker may take. No queue's name can start with '@'.
 function key.own_queue(worker) return '@' .. worker end

@@ -24,7 +24,7 @@ function locks.taken(name, run)
   return count
 end
 
-local function has_room(item, lock)
+function locks.has_room(item, lock)
   local ahead = redis.call('ZRANK', key.lock(lock.name, 'line'), item.place)
   return locks.taken(lock.name, item.run) + ahead < (lock.capacity or 1)
 end
@@ -41,7 +41,7 @@ end
 
 local function try_to_take(item)
   for _, lock in ipairs(item.locks) do
-    if not has_room(item, lock) then return false end
+    if not locks.has_room(item, lock) then return false end
   end
   for _, lock in ipairs(item.locks) do
     redis.call('ZREM', key.lock(lock.name, 'line'), item.place)
@@ -62,7 +62,7 @@ local function wake(name)
       flow.start(waiter)
     else
       for _, lock in ipairs(waiter.locks) do
-        if lock.name == name and not has_room(waiter, lock) then return end
+        if lock.name == name and not locks.has_room(waiter, lock) then return end
       end
       index = index + 1
     end
@@ -159,7 +159,7 @@ end
 
 function locks.explain(item)
   for _, lock in ipairs(item.locks) do
-    if not has_room(item, lock) then
+    if not locks.has_room(item, lock) then
       local ahead = redis.call('ZRANK', key.lock(lock.name, 'line'), item.place)
       return string.format(
         'waiting for lock %s, %s%s', lock.name, locks.describe_holder(lock.name) or 'in line',

@@ -3,6 +3,7 @@
 -- job.entry        its member of key.queued;  job.unplaced  why it waits for a worker, and since
 -- root.worker      the one worker of a local run
 -- root.workspaces  workspace key -> the worker that it is bound to
+-- root.users       workspace key -> jobs that are not final
 -- root.remaining   queue -> {jobs that are not final, the demands among them}
 -- root.reserved    queue -> the exclusive worker that the run holds for it
 -- root.beside      job id -> since when it is queued, if the run's jobs must run together
@@ -15,12 +16,23 @@ function placement.expect(job)
   remaining.jobs = remaining.jobs + 1
   for name, value in pairs(job.demands or {}) do remaining.demands[name] = value end
   root.remaining[job.queue] = remaining
+  if job.workspace then
+    root.users = root.users or {}
+    root.users[job.workspace] = (root.users[job.workspace] or 0) + 1
+  end
   state.save(root)
 end
 
 function placement.holds_worker(root, name)
   for _, held in pairs(root.reserved or {}) do
     if held == name then return true end
+  end
+  return false
+end
+
+function placement.needs_workspace_on(root, name)
+  for workspace, worker in pairs(root.workspaces or {}) do
+    if worker == name and ((root.users or {})[workspace] or 0) > 0 then return true end
   end
   return false
 end
@@ -40,6 +52,7 @@ function placement.unexpect(job)
   if root.worker then return end
   local remaining = root.remaining[job.queue]
   remaining.jobs = remaining.jobs - 1
+  if job.workspace then root.users[job.workspace] = root.users[job.workspace] - 1 end
   if remaining.jobs == 0 then
     root.remaining[job.queue] = nil
     give_back(root, job.queue)
@@ -47,7 +60,7 @@ function placement.unexpect(job)
   state.save(root)
 end
 
-local function exclusive_queues_wanted(root)
+function placement.exclusive_queues_wanted(root)
   local queues = {}
   for queue in pairs(root.remaining or {}) do
     if not (root.reserved or {})[queue] and workers.is_exclusive(queue) then
@@ -65,25 +78,34 @@ local function earlier_rival(root, queues)
   for _, owner in ipairs(redis.call('ZRANGEBYSCORE', key.unplaced, '-inf', below)) do
     local job = state.get(split(owner))
     if job.run ~= root.run and job.unplaced.exclusive then
-      for _, queue in ipairs(exclusive_queues_wanted(state.root(job))) do
+      for _, queue in ipairs(placement.exclusive_queues_wanted(state.root(job))) do
         if contains(queues, queue) then return job.run, queue end
       end
     end
   end
 end
 
--- Returns a free worker, or nil, the reason, and whether a suitable one is merely busy.
-local function free_worker(root, queue, demands)
-  local busy = nil
+-- The workers that could serve a run on an exclusive queue: only one, if it has a workspace there.
+function placement.candidates(root, queue)
+  local names = {}
   for _, worker in ipairs(workers.all()) do
-    if workers.takes_jobs(worker) and contains(worker.queues, queue)
-      and workers.meets(worker, demands) then
-      local lock = workers.lock_name(worker.name)
-      if placement.holds_worker(root, worker.name) or locks.taken(lock, root.run) == 0 then
-        return worker.name
+    if contains(worker.queues, queue) and workers.is_live(worker) then
+      if placement.needs_workspace_on(root, worker.name) then return {worker.name} end
+      if not worker.draining and workers.meets(worker, root.remaining[queue].demands) then
+        names[#names + 1] = worker.name
       end
-      busy = busy or string.format('waiting for worker %s, %s', worker.name, locks.describe_holder(lock))
     end
+  end
+  return names
+end
+
+-- Returns a free worker, or nil, the reason, and whether a suitable one is merely busy.
+local function free_worker(root, queue)
+  local busy = nil
+  for _, name in ipairs(placement.candidates(root, queue)) do
+    local lock = workers.lock_name(name)
+    if placement.holds_worker(root, name) or locks.taken(lock, root.run) == 0 then return name end
+    busy = busy or string.format('waiting for worker %s, %s', name, locks.describe_holder(lock))
   end
   return nil, busy or 'no live worker serves queue ' .. queue, busy ~= nil
 end
@@ -94,9 +116,9 @@ local function reserve(root)
     root.arrival = locks.seniority(root)
     state.save(root)
   end
-  local queues, chosen = exclusive_queues_wanted(root), {}
+  local queues, chosen = placement.exclusive_queues_wanted(root), {}
   for _, queue in ipairs(queues) do
-    local name, reason, busy = free_worker(root, queue, root.remaining[queue].demands)
+    local name, reason, busy = free_worker(root, queue)
     if not name then return {reason = reason, exclusive = true, busy = busy} end
     chosen[queue] = name
   end
@@ -215,12 +237,15 @@ end
 
 function placement.explain(job)
   local broker_queue = split(job.entry)
-  local worker = string.match(broker_queue, '^@(.*)')
-  if not state.root(job).worker and not workers.is_read(broker_queue) then
-    if worker then return string.format('its worker, %s, is not taking jobs', worker) end
+  local name, line = string.match(broker_queue, '^@(.*)'), 'on queue ' .. broker_queue
+  if state.root(job).worker then
+    line = 'for a slot'
+  elseif name then
+    local worker = workers.get(name)
+    if not (worker and workers.is_live(worker)) then return 'its worker, ' .. name .. ', is gone' end
+    line = 'for worker ' .. name
+  elseif not workers.is_read(broker_queue) then
     return 'no live worker serves queue ' .. broker_queue
   end
-  local line = state.root(job).worker and 'for a slot' or 'on queue ' .. broker_queue
-  if worker and not state.root(job).worker then line = 'for worker ' .. worker end
   return string.format('number %d in line %s', placement.depth(broker_queue, job.entry) + 1, line)
 end

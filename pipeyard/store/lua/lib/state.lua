@@ -103,8 +103,21 @@ function state.emit(item, event, items_json)
   append(events, item.run, line)
 end
 
+-- root.moving counts the items that will change without any other run's help.
+local MOVING = {queued = true, running = true, deciding = true}
+
+function state.set_moving(item, moving)
+  if (item.moving or false) == moving then return end
+  local root = state.root(item)
+  item.moving, root.moving = moving or nil, (root.moving or 0) + (moving and 1 or -1)
+  state.save(root)
+end
+
 function state.set_status(item, status, event)
   event = event or {}
+  if item.id ~= ROOT then
+    state.set_moving(item, status == 'deciding' or (item.kind == 'job' and MOVING[status]) or false)
+  end
   item.status, event.status = status, status
   state.save(item)
   state.emit(item, event)

@@ -1,0 +1,164 @@
+"""worker, workers, locks, unlock, rules and prune: the commands of whoever minds the machines."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from pipeyard.cli import text
+from pipeyard.cli.access import Access
+from pipeyard.errors import InvalidError, suggest
+from pipeyard.pipeline import ids
+from pipeyard.pipeline.model import NAME, NAME_RULE
+from pipeyard.runs import pruning
+from pipeyard.settings import load_settings
+from pipeyard.store.replies import Owner, Reply, Worker
+
+logger = logging.getLogger(__name__)
+
+
+def worker(
+    queues: str,
+    name: str | None,
+    exclusive: bool | None,
+    capabilities: Iterable[str],
+    gpus: str | None,
+    gpus_per_job: int,
+    idle_exit: float | None,
+    slots: int | None,
+    containers: bool | None,
+) -> None:
+    served = list(dict.fromkeys(queue.strip() for queue in queues.split(",")))
+    for word in (*served, *filter(None, [name])):
+        if not NAME.fullmatch(word):
+            raise InvalidError(f"the name of a queue or worker must be {NAME_RULE}, not '{word}'")
+    settings = load_settings(slots=slots, containers=containers)
+    # In a worker's own environment, Sentry's usual variable can only be meant for it.
+    settings = msgspec.structs.replace(
+        settings, sentry_dsn=settings.sentry_dsn or os.environ.get("SENTRY_DSN")
+    )
+    from pipeyard.runs.fleet import join_fleet
+    from pipeyard.workers import fleet, profiles, reporting
+
+    reporting.report_as_worker(settings)
+    devices = profiles.choose_gpus(served, gpus, gpus_per_job)
+    if devices.queues and not devices.devices:
+        logger.warning("no GPU was found, so jobs get none of their own; --gpus names them")
+    supervisor = fleet.enlist(
+        join_fleet(settings),
+        queues=served,
+        name=name,
+        exclusive=exclusive,
+        capabilities=dict(pair.partition("=")[::2] for pair in capabilities),
+        gpus=devices,
+    )
+    fleet.FleetWorker(supervisor, idle_exit).serve()
+
+
+def workers(as_json: bool) -> None:
+    found = [worker for worker in _survey().workers if not worker.left]
+    if as_json:
+        text.print_json([_worker_as_json(worker) for worker in found])
+        return
+    rows = [
+        (
+            worker.name,
+            _state(worker),
+            ",".join(worker.queues) or f"(all of run {ids.short(str(worker.run))})",
+            f"{len(worker.running)}/{worker.slots}",
+            worker.host,
+            ", ".join(f"{job} ({ids.short(run)})" for run, job in worker.running),
+        )
+        for worker in found
+    ]
+    heading = ("WORKER", "STATE", "QUEUES", "SLOTS", "HOST", "RUNNING")
+    text.echo(text.table([heading, *rows]) if rows else "no workers")
+
+
+def locks(as_json: bool) -> None:
+    found = sorted(_survey().locks, key=lambda lock: lock.name)
+    if as_json:
+        text.print_json(found)
+        return
+    rows = [
+        (
+            lock.name,
+            ", ".join(
+                [*map(_owner, lock.holders), *(f"{_owner(ghost)} (lost)" for ghost in lock.ghosts)]
+            ),
+            ", ".join(map(_owner, lock.waiters[:10])) + (", ..." if len(lock.waiters) > 10 else ""),
+        )
+        for lock in found
+    ]
+    text.echo(text.table([("LOCK", "HELD BY", "WAITING"), *rows]) if rows else "no locks are held")
+
+
+def unlock(name: str) -> None:
+    engine = Access(load_settings()).engine
+    found = {lock.name: lock for lock in (engine.store.survey().locks if engine else ())}
+    if not engine or name not in found:
+        raise InvalidError(f"nothing holds a lock '{name}'; {suggest(name, found, 'held locks')}")
+    if not engine.dispatch(engine.store.unlock(name)).freed:
+        runs = " ".join(ids.short(holder.run) for holder in found[name].holders[:1]) or "RUN"
+        raise InvalidError(
+            f"no lost job holds '{name}'; a live run lets go with `pipeyard cancel {runs}`"
+        )
+    text.echo(f"{name} is no longer held for lost jobs")
+
+
+def rules(apply: bool, as_json: bool) -> None:
+    from pipeyard.runs import fleet
+
+    access = Access(load_settings())
+    in_force = access.settings.rules
+    if apply:
+        fleet.set_rules(access.fleet, in_force)
+    elif access.settings.redis_url:
+        in_force = fleet.fleet_rules(access.fleet)
+        text.print_notes(fleet.rule_warnings(access.fleet))
+    if as_json:
+        text.print_json(in_force)
+        return
+    lines = (
+        " ".join(f"{key}={_as_text(value)}" for key, value in rule.items())
+        for rule in msgspec.to_builtins(in_force)
+    )
+    text.echo("\n".join(lines) or "no rules")
+
+
+def prune(as_json: bool) -> None:
+    settings = load_settings()
+    pruned = {
+        "records": pruning.prune_record(settings),
+        "workspaces": pruning.prune_workspaces(settings),
+    }
+    if as_json:
+        text.print_json(pruned)
+    else:
+        records, workspaces = (text.count(len(runs), "run") for runs in pruned.values())
+        text.echo(f"deleted the records of {records} and the workspaces of {workspaces}")
+
+
+def _survey() -> Reply:
+    engine = Access(load_settings()).engine
+    return engine.store.survey() if engine else Reply()
+
+
+def _state(worker: Worker) -> str:
+    state = "silent" if not worker.live else "draining" if worker.draining else "live"
+    return f"{state}, exclusive" if worker.exclusive else state
+
+
+def _worker_as_json(worker: Worker) -> Mapping[str, object]:
+    shown = ("name", "host", "queues", "slots", "capabilities", "exclusive", "live", "draining")
+    running = [{"run": run, "job": job} for run, job in worker.running]
+    return {field: getattr(worker, field) for field in shown} | {"running": running}
+
+
+def _owner(owner: Owner) -> str:
+    return f"{owner.id} ({ids.short(owner.run)})" if owner.id else f"run {ids.short(owner.run)}"
+
+
+def _as_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,57 @@
+"""rerun: starts a new run from the record of an earlier one."""
+
+from pipeyard.cli.access import Access
+from pipeyard.cli.running import run_here
+from pipeyard.errors import InvalidError
+from pipeyard.pipeline import ids
+from pipeyard.pipeline.rerun import HasWorkspace, Rerun
+from pipeyard.runs import workspaces
+from pipeyard.runs.reader import RunReader
+from pipeyard.settings import load_settings
+from pipeyard.tasks.preflight import check_machine
+
+
+def rerun(
+    name: str,
+    failed: bool,
+    start: str | None,
+    wait: bool,
+    slots: int | None,
+    containers: bool | None,
+    as_json: bool,
+) -> int:
+    access = Access(load_settings(slots=slots, containers=containers))
+    earlier = access.reader(access.find(name))
+    if not earlier.run.status.is_final:
+        raise InvalidError(
+            f"run {ids.short(earlier.run.id)} has not ended; wait for it or cancel it"
+        )
+    is_local = earlier.header.owner is not None
+    choice = Rerun(earlier.header.plan, earlier.progress, _workspace_finder(access, earlier))
+    plan = choice.unfinished(start) if failed or start else choice.everything()
+    if is_local:
+        check_machine(plan, access.settings)
+    engine = None if is_local else access.fleet
+    record = access.record.run(ids.new_run_id())
+    record.take_over(
+        earlier.record,
+        [
+            job.id
+            for job in plan.jobs
+            if job.kept and job.kept.details and job.kept.details.artifacts
+        ],
+    )
+    if engine:
+        from pipeyard.cli.submitting import run_on_fleet
+
+        return run_on_fleet(engine, record.id, plan, wait, as_json)
+    return run_here(access.settings, record, plan, as_json)
+
+
+def _workspace_finder(access: Access, earlier: RunReader) -> HasWorkspace | None:
+    run_id = earlier.run.id
+    if not earlier.header.owner:
+        return lambda worker, key: workspaces.ask_worker(access.fleet.store, worker, run_id, key)
+    if earlier.header.plan.source.in_place:
+        return None
+    return lambda worker, key: workspaces.has_workspace(access.settings, worker, run_id, key)

@@ -1,0 +1,50 @@
+"""run: starts a run on the embedded default, and sees it to its end."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from pipeyard.cli import following, summary, text
+from pipeyard.pipeline import ids
+from pipeyard.pipeline.model import Plan
+from pipeyard.record.record import Record, RunRecord
+from pipeyard.runs.reader import RunReader
+from pipeyard.runs.reading import place, read_plan, require_values
+from pipeyard.runs.snapshots import store_snapshot
+from pipeyard.settings import Settings, load_settings
+from pipeyard.store.embedded import EmbeddedStore
+from pipeyard.tasks.preflight import check_machine
+
+
+def run(
+    file: Path, slots: int | None, containers: bool | None, as_json: bool, **reading: Any
+) -> int:
+    settings = load_settings(slots=slots, containers=containers)
+    record = Record(settings.record_location).run(ids.new_run_id())
+    plan = read_plan(file, record.id, **reading)
+    require_values(plan)
+    plan = place(plan, settings.rules, on_fleet=False)
+    check_machine(plan, settings)
+    store_snapshot(record, plan.source, settings, on_fleet=False)
+    return run_here(settings, record, plan, as_json)
+
+
+def run_here(settings: Settings, record: RunRecord, plan: Plan, as_json: bool) -> int:
+    text.print_notes(plan.notes)
+    # The store starts while Celery is imported, which takes longer.
+    embedded = EmbeddedStore(settings)
+    embedded.join(start=True)
+    from pipeyard.runs.engine import Engine
+    from pipeyard.workers.local import LocalRun
+    from pipeyard.workers.reporting import report_as_command
+
+    report_as_command(settings)
+    embedded.wait_until_ready()
+    engine = Engine(settings, embedded.url)
+    with LocalRun(engine, record.id, plan) as local:
+        reader = RunReader(record, record.header(), engine.store)
+        with following.interrupts_cancel(functools.partial(engine.cancel, record.id), hangup=True):
+            summary.announce(record.id, plan)
+            engine.open(record.id)
+            following.follow(following.choose_view(reader, as_json), local.check)
+    return summary.conclude(reader, as_json)

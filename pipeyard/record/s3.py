@@ -1,0 +1,99 @@
+"""The record in S3, or anything that speaks its API. boto3's own settings name the endpoint."""
+
+import contextlib
+import functools
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import boto3
+from boto3.exceptions import Boto3Error
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from pipeyard.errors import UnavailableError
+
+KEYS_A_DELETE = 1000
+
+
+@functools.cache
+def _client(process: int) -> Any:
+    """One for each process, because connections must not be shared across a fork."""
+    config = Config(connect_timeout=5, read_timeout=30, retries={"mode": "standard"})
+    return boto3.session.Session().client("s3", config=config)
+
+
+class S3Blobs:
+    def __init__(self, url: str) -> None:
+        self._url = url.rstrip("/")
+        self._bucket, _, prefix = self._url.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix}/" if prefix else ""
+
+    def put(self, key: str, data: bytes | bytearray) -> None:
+        with self._s3() as s3:
+            s3.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data)
+
+    def put_file(self, key: str, file: Path) -> None:
+        with self._s3() as s3:
+            s3.upload_file(str(file), self._bucket, self._prefix + key)
+        file.unlink()
+
+    def open(self, key: str, start: int = 0) -> IO[bytes] | None:
+        part = {"Range": f"bytes={start}-"} if start else {}
+        with self._s3() as s3, contextlib.suppress(s3.exceptions.NoSuchKey):
+            body: IO[bytes] = s3.get_object(Bucket=self._bucket, Key=self._prefix + key, **part)[
+                "Body"
+            ]
+            return body
+        return None
+
+    def names(self, folder: str) -> list[str]:
+        names = []
+        for page in self._pages(folder, Delimiter="/"):
+            names += [found["Key"] for found in page.get("Contents", [])]
+            names += [found["Prefix"][:-1] for found in page.get("CommonPrefixes", [])]
+        return sorted(name.rpartition("/")[2] for name in names)
+
+    def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
+        for page in self._pages(folder):
+            for found in page.get("Contents", []):
+                yield found["Key"].removeprefix(self._prefix), found["Size"]
+
+    def copy(self, key: str, to: str) -> None:
+        with self._s3() as s3:
+            s3.copy(
+                {"Bucket": self._bucket, "Key": self._prefix + key}, self._bucket, self._prefix + to
+            )
+
+    def delete(self, key: str) -> None:
+        keys = iter([key, *(inner for inner, _ in self.sizes(key))])
+        while batch := [
+            {"Key": self._prefix + key} for key in itertools.islice(keys, KEYS_A_DELETE)
+        ]:
+            with self._s3() as s3:
+                reply = s3.delete_objects(
+                    Bucket=self._bucket, Delete={"Objects": batch, "Quiet": True}
+                )
+            # S3 answers 200 even when it deleted nothing.
+            for error in reply.get("Errors", []):
+                raise UnavailableError(
+                    f"cannot prune the record at {self._url}: {error['Message']}"
+                )
+
+    def describe(self, key: str) -> str:
+        return f"{self._url}/{key}"
+
+    def _pages(self, folder: str, **options: str) -> Iterator[dict[str, Any]]:
+        with self._s3() as s3:
+            yield from s3.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=f"{self._prefix}{folder}/", **options
+            )
+
+    @contextlib.contextmanager
+    def _s3(self) -> Iterator[Any]:
+        try:
+            yield _client(os.getpid())
+        except (BotoCoreError, ClientError, Boto3Error) as error:
+            raise UnavailableError(f"cannot use the record at {self._url}: {error}") from None

@@ -1,0 +1,68 @@
+"""Joining a fleet: all its processes must share one Redis, one record and one set of rules."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from pipeyard.errors import InvalidError, UnavailableError
+from pipeyard.runs.engine import Engine
+from pipeyard.settings import PREFIX, Rule, Settings
+
+STORE_VERSION = 1
+DURABLE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+
+
+def join_fleet(settings: Settings) -> Engine:
+    if not settings.redis_url:
+        raise InvalidError(
+            f"no fleet is named; set {PREFIX}REDIS_URL, or use `pipeyard run` to run here"
+        )
+    engine = Engine(settings, settings.redis_url)
+    fleet = engine.store.fleet() or _found(engine)
+    if int(fleet["version"]) > STORE_VERSION:
+        raise UnavailableError(
+            f"this fleet's store is in format {fleet['version']}; upgrade Pipeyard"
+        )
+    if fleet["record"] not in engine.record.blobs.names("fleets"):
+        raise UnavailableError(
+            f"{settings.record_location} is not this fleet's record, which its first process knew "
+            f"as {fleet['location']}; set {PREFIX}RECORD_URL to a folder or bucket that all share"
+        )
+    return engine
+
+
+def _found(engine: Engine) -> dict[str, str]:
+    """The mark goes into the record first, so that Redis never names one that is not there."""
+    mark, blobs = os.urandom(8).hex(), engine.record.blobs
+    blobs.put(f"fleets/{mark}", b"")
+    offered = {"version": str(STORE_VERSION), "record": mark}
+    fleet = engine.store.fleet(offered | {"location": engine.settings.record_location})
+    if fleet["record"] != mark:
+        blobs.delete(f"fleets/{mark}")
+    return fleet
+
+
+def fleet_rules(engine: Engine) -> tuple[Rule, ...]:
+    return msgspec.json.decode(engine.store.fleet().get("rules", "[]"), type=tuple[Rule, ...])
+
+
+def set_rules(engine: Engine, rules: Sequence[Rule], *, only_if_none: bool = False) -> None:
+    fields = {"rules": msgspec.json.encode(rules).decode()}
+    engine.store.fleet(offered=fields, forced=None if only_if_none else fields)
+
+
+def rule_warnings(engine: Engine) -> Iterator[str]:
+    if engine.settings.rules and engine.settings.rules != fleet_rules(engine):
+        yield (
+            "the rules in this pipeyard.toml differ from the fleet's, which are the ones in force; "
+            "`pipeyard rules --apply` replaces them"
+        )
+
+
+def durability_warnings(engine: Engine) -> Iterator[str]:
+    found = engine.store.server_settings()
+    for name, wanted in DURABLE.items():
+        if found.get(name) != wanted:
+            now = f"has {name} {found[name]}" if name in found else f"does not tell its {name}"
+            yield f"Redis {now}; without `{name} {wanted}` it can lose a run or repeat an attempt"

@@ -1,0 +1,56 @@
+"""Deletes old records and workspaces, by age or size, and never those of an unfinished run."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+
+from pipeyard import files
+from pipeyard.pipeline import ids
+from pipeyard.record.record import Record
+from pipeyard.settings import Settings
+
+DAY_SECONDS = 24 * 3600
+INTERVAL_SECONDS = 3600
+
+
+def prune_record(settings: Settings) -> list[str]:
+    record = Record(settings.record_location)
+
+    def is_finished(run_id: str) -> bool:
+        run = record.run(run_id)
+        # With no plan, it is what a submit or a prune left when it was killed.
+        is_stale = time.time() - ids.created_at(run_id) > DAY_SECONDS
+        return run.has_summary() or (is_stale and not run.has_header())
+
+    pruned = list(_surplus(record.sizes(), settings.record_days, settings.record_gb, is_finished))
+    for run_id in pruned:
+        record.run(run_id).delete()
+    return pruned
+
+
+def prune_workspaces(settings: Settings) -> list[str]:
+    top = settings.state / "workspaces"
+    sizes = {
+        folder.name: sum(size for _, size in files.sizes(str(folder))) for folder in top.glob("*")
+    }
+
+    def is_released(run_id: str) -> bool:
+        """A worker keeps a marker for each run until it has cleared up after it."""
+        return not any(settings.state.glob(f"workers/*/runs/{run_id}"))
+
+    pruned = list(_surplus(sizes, settings.workspace_days, settings.workspace_gb, is_released))
+    for run_id in pruned:
+        files.remove_tree(top / run_id)
+    return pruned
+
+
+def _surplus(
+    sizes: Mapping[str, int], days: float, gigabytes: float, may_go: Callable[[str], bool]
+) -> Iterator[str]:
+    """Oldest first. Size alone never takes the newest, which someone is about to look at."""
+    runs = sorted(filter(ids.RUN_ID.fullmatch, sizes), key=ids.created_at)
+    excess = sum(sizes[run] for run in runs) - gigabytes * 1e9
+    for run in runs:
+        is_old = time.time() - ids.created_at(run) > days * DAY_SECONDS
+        if (is_old or (excess > 0 and run != runs[-1])) and may_go(run):
+            excess -= sizes[run]
+            yield run

@@ -1,0 +1,103 @@
+"""How a git commit is fetched, by whoever submits it and by each worker, with their own logins."""
+
+import contextlib
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeyard import git
+from pipeyard.errors import InvalidError, UnavailableError
+from pipeyard.pipeline.model import Repository
+from pipeyard.runs import secrets
+from pipeyard.settings import Settings
+
+COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+LOGIN_HINT = "a private host needs a [git] entry in this machine's pipeyard.toml"
+
+
+def fetch_commands(repository: Repository) -> list[list[str]]:
+    """git's arguments, to be run in an empty folder."""
+    depth = [f"--depth={repository.depth}"] if repository.depth else []
+    tags = "--tags" if repository.tags else "--no-tags"
+    commands = [
+        ["init", "--quiet"],
+        ["config", "--", "remote.origin.url", repository.url],
+        ["fetch", "--quiet", tags, *depth, "--", "origin", repository.revision],
+        ["checkout", "--quiet", "--force", "--detach", "FETCH_HEAD"],
+    ]
+    if repository.submodules:
+        commands.append(["submodule", "update", "--quiet", "--init", "--recursive"])
+    return commands
+
+
+def login_environment(settings: Settings) -> dict[str, str]:
+    """Tokens go by the environment: not on a command line, and not into .git/config."""
+    env = {"GIT_TERMINAL_PROMPT": "0"}
+    with_tokens = [(url, host) for url, host in settings.git.items() if host.token_secret]
+    for index, (url, host) in enumerate(with_tokens):
+        if (token := secrets.find_secret(settings, str(host.token_secret))) is None:
+            raise InvalidError(secrets.describe_missing(settings, str(host.token_secret)))
+        answer = f'printf "username=%s\\npassword=%s\\n" "$GIT_USER_{index}" "$GIT_TOKEN_{index}"'
+        env |= {
+            f"GIT_USER_{index}": host.user,
+            f"GIT_TOKEN_{index}": token,
+            # The empty entry clears the user's own helpers, which would store the token on disk.
+            f"GIT_CONFIG_KEY_{2 * index}": f"credential.{url}.helper",
+            f"GIT_CONFIG_VALUE_{2 * index}": "",
+            f"GIT_CONFIG_KEY_{2 * index + 1}": f"credential.{url}.helper",
+            f"GIT_CONFIG_VALUE_{2 * index + 1}": f"!answer() {{ {answer}; }}; answer",
+            "GIT_CONFIG_COUNT": str(2 * index + 2),
+        }
+    keys = [os.path.expanduser(host.ssh_key) for host in settings.git.values() if host.ssh_key]
+    known = [
+        f'"{os.path.expanduser(host.known_hosts)}"'
+        for host in settings.git.values()
+        if host.known_hosts
+    ]
+    if keys:
+        options = ["BatchMode=yes", *([f"UserKnownHostsFile={' '.join(known)}"] if known else [])]
+        words = [*(f"-i{key}" for key in keys), *(f"-o{option}" for option in options)]
+        env["GIT_SSH_COMMAND"] = shlex.join(["ssh", *words])
+    return env
+
+
+@contextlib.contextmanager
+def checked_out(settings: Settings, url: str, ref: str | None) -> Iterator[tuple[Path, Repository]]:
+    """A passing checkout to read the pipeline from, and the commit that workers will fetch."""
+    if re.match(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", url):
+        raise InvalidError(f"a login in --repo would go on record; {LOGIN_HINT}")
+    url = os.path.abspath(url) if os.path.isdir(url) else url
+    name = (
+        re.split(r"[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1].strip(".") or "repo"
+    )
+    if ref and COMMIT.fullmatch(ref):
+        commands = fetch_commands(Repository(url=url, revision=ref))
+    else:
+        # A clone knows its branch or tag, which pipelines ask about.
+        commands = [
+            ["clone", "--quiet", "--depth=1", *([f"--branch={ref}"] if ref else []), "--", url, "."]
+        ]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary, name).resolve()
+        folder.mkdir()
+        env = os.environ | login_environment(settings)
+        for arguments in commands:
+            done = subprocess.run(
+                ["git", *arguments],
+                cwd=folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
+            if done.returncode:
+                raise UnavailableError(f"cannot fetch {url}: {done.stderr.strip()}\n({LOGIN_HINT})")
+        commit = git.ask(folder, "rev-parse", "HEAD")
+        if not commit:
+            raise InvalidError(f"{url} has no commit on its default branch; name one with --ref")
+        yield folder, Repository(url=url, revision=commit, submodules=True)

@@ -1,0 +1,48 @@
+"""Stores the source of a run as it is now, so that waiting, editing and reruns cannot change it."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeyard import files, git
+from pipeyard.errors import InvalidError
+from pipeyard.pipeline.model import Source
+from pipeyard.record.record import RunRecord
+from pipeyard.settings import FILE_NAME, Settings
+
+
+def store_snapshot(
+    record: RunRecord, source: Source, settings: Settings, *, on_fleet: bool
+) -> None:
+    if source.repository or (source.in_place and not on_fleet):
+        return
+    top, paths, size = Path(source.folder), [], 0
+    for path in _listing(source, settings):
+        # It may hold the Redis password, and no worker reads it.
+        if path != FILE_NAME:
+            paths.append(path)
+            size += os.lstat(top / path).st_size
+        if size > settings.max_snapshot_gb * 1e9:
+            raise InvalidError(
+                f"{top} holds over {settings.max_snapshot_gb:g} GB, such as {path}; ignore what "
+                "the run does not need, name a smaller --source, or raise max_snapshot_gb"
+            )
+    settings.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=settings.state) as temporary:
+        archive = Path(temporary, "source")
+        with archive.open("wb") as stream:
+            files.pack(top, paths, stream, compress=on_fleet)
+        record.write_source(archive)
+
+
+def _listing(source: Source, settings: Settings) -> Iterator[str]:
+    """A format that copies its source has its own rules. The others get what git would commit."""
+    top = Path(source.folder)
+    if not source.in_place:
+        return files.walk(top, source.ignore, settings.private_paths)
+    ignored = git.ask(
+        top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+    )
+    left_out = [str(top / path) for path in filter(None, (ignored or "").split("\0"))]
+    return files.walk(top, [".git"], [*settings.private_paths, *left_out])

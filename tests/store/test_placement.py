@@ -1,0 +1,99 @@
+import json
+
+from pipeyard.pipeline.model import Job
+from pipeyard.store.replies import Lease
+
+PAIR = (
+    Job(id="serve", queue="server"),
+    Job(id="test", queue="client", needs=("serve",)),
+    Job(id="stop", queue="server", needs=("test",)),
+    Job(id="report", needs=("stop",)),
+)
+
+
+def route(bench, run, job):
+    return bench.store.route(run, job).broker_queue
+
+
+def test_the_first_claim_binds_a_workspace_and_the_other_jobs_follow(bench):
+    bench.join("other", "default")
+    run = bench.submit(Job(id="a", workspace="w"), Job(id="b", workspace="w"), Job(id="c"))
+    assert bench.claim(run, "a", "w")
+    assert bench.claim(run, "b", "other") is None
+    assert (route(bench, run, "b"), route(bench, run, "c")) == ("@w", "default")
+
+
+def test_demands_go_to_a_worker_that_meets_them_or_say_that_none_does(bench):
+    run = bench.submit(Job(id="a", demands={"cuda": "12", "ib": ""}))
+    assert bench.reason(run, "a") == "no live worker on queue default has cuda=12, ib"
+    bench.join("old", "default", capabilities={"cuda": "11", "ib": "x"})
+    bench.join("new", "default", capabilities={"cuda": "12", "ib": "x"})
+    assert route(bench, run, "a") == "@new"
+
+
+def test_a_waiting_job_says_its_place_or_that_its_queue_has_no_worker(bench):
+    run = bench.submit(Job(id="a"), Job(id="b"), Job(id="c", queue="gpu"))
+    assert [bench.reason(run, job) for job in "bc"] == [
+        "number 2 in line on queue default",
+        "no live worker serves queue gpu",
+    ]
+
+
+def test_a_run_takes_all_its_exclusive_workers_at_once_and_keeps_each_to_its_last_job(bench):
+    bench.join("s", "server", exclusive=True)
+    bench.join("c", "client", exclusive=True)
+    first = bench.submit(*PAIR)
+    second = bench.submit(Job(id="x", queue="client"), Job(id="y", queue="server", needs=("x",)))
+    assert bench.reason(second, "x") == f"waiting for worker c, held by run {first[:8]}"
+    bench.work(first, "serve", worker="s")
+    bench.work(first, "test", worker="c")
+    latecomer = bench.submit(Job(id="x", queue="client"))
+    assert bench.reason(latecomer, "x") == f"waiting for queue client, behind run {second[:8]}"
+    assert bench.statuses(second)["x"] == "waiting"
+    assert bench.work(first, "stop", worker="s") == ["x", "report"]
+    assert (route(bench, second, "x"), bench.statuses(latecomer)) == ("@c", {"x": "waiting"})
+
+
+def test_two_pairs_serve_two_runs_and_jobs_sent_before_the_workers_came_find_them(bench):
+    runs = [bench.submit(*PAIR) for _ in range(3)]
+    for name in ("s1", "s2", "c1", "c2"):
+        bench.join(name, "server" if name[0] == "s" else "client", exclusive=True)
+    bench.sweep()
+    assert [route(bench, run, "serve") for run in runs[:2]] == ["@s1", "@s2"]
+    assert bench.statuses(runs[2])["serve"] == "waiting"
+
+
+def test_a_message_is_published_again_only_if_it_is_missing_on_two_sweeps_running(bench):
+    run = bench.submit(Job(id="lost"), Job(id="there"), Job(id="behind"))
+    ticket = bench.store.route(run, "there").ticket
+    bench.redis.lpush("default", json.dumps({"headers": {"ticket": ticket}}))
+    assert bench.sweep().ready == ()
+    (again,) = bench.sweep().ready
+    assert (again.job, again.ticket) == ("lost", ticket + 2)
+
+
+def test_jobs_whose_worker_or_queue_stays_away_end_lost_cleanup_too(bench):
+    bench.join("brief", "brief")
+    tied = bench.submit(
+        Job(id="a", queue="brief", workspace="w"),
+        Job(id="b", queue="brief", workspace="w", needs=("a",), when="always"),
+    )
+    bench.work(tied, "a", worker="brief")
+    bench.store.leave("brief")
+    unserved = bench.submit(Job(id="a", queue="nobody"), Job(id="b", demands={"x": ""}))
+    bench.trust_silence()
+    bench.sweep()
+    assert bench.reason(tied, "b") == "its worker, brief, is gone"
+    bench.sweep(lost_worker_seconds=0.001)
+    assert (bench.statuses(tied)["b"], bench.statuses(unserved)["a"]) == ("lost", "queued")
+    bench.sweep(unserved_queue_seconds=0.001)
+    assert bench.statuses(unserved) == {"a": "lost", "b": "lost"}
+
+
+def test_a_worker_runs_ahead_only_when_nothing_older_waits(bench):
+    run = bench.submit(Job(id="a"))
+    lease = Lease(run, "a", "token")
+    bench.redis.lpush("default", "an older message")
+    assert bench.store.claim(lease, bench.workers["w"], "ahead").claim is None
+    bench.redis.delete("default")
+    assert bench.store.claim(lease, bench.workers["w"], "ahead").claim

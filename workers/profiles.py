@@ -1,0 +1,65 @@
+"""What serving a queue means when the command line does not say."""
+
+import os
+import platform
+import subprocess
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pipeyard.errors import InvalidError
+from pipeyard.tasks.gpus import Gpus
+
+
+class Profile(NamedTuple):
+    slots: int | None = None
+    """None gives a slot to each processor."""
+    exclusive: bool = False
+    gpus: bool = False
+
+
+PROFILES = {
+    "default": Profile(),
+    "gpu": Profile(slots=1, gpus=True),
+    # The two ends of one InfiniBand link, which a second run's traffic would disturb.
+    "mad_server": Profile(slots=1, exclusive=True),
+    "mad_client": Profile(slots=1, exclusive=True),
+    # A submit host's jobs mostly wait for the farm.
+    "lsf": Profile(slots=16),
+}
+
+
+def profile_of(queue: str) -> Profile:
+    return PROFILES.get(queue, Profile())
+
+
+def choose_slots(queues: Sequence[str], asked: int | None, gpus: Gpus) -> int:
+    if gpus.devices:
+        shares = len(gpus.devices) // gpus.each
+        return min(asked or shares, shares)
+    return asked or min(profile_of(queue).slots or os.cpu_count() or 1 for queue in queues)
+
+
+def choose_gpus(queues: Sequence[str], named: str | None, each: int) -> Gpus:
+    """Naming devices makes every queue a GPU queue, unless one is that by its profile."""
+    gpu_queues = tuple(queue for queue in queues if profile_of(queue).gpus)
+    if named is None and not gpu_queues:
+        return Gpus()
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES") if named is None else named
+    devices = _installed_gpus() if listed is None else listed.replace(",", " ").split()
+    if 0 < len(set(devices)) < each:
+        raise InvalidError(f"--gpus-per-job is {each}, but this worker has {len(set(devices))}")
+    return Gpus(tuple(dict.fromkeys(devices)), each, gpu_queues or tuple(queues))
+
+
+def capabilities(queues: Sequence[str], gpus: Gpus) -> dict[str, str]:
+    machine = {"os": platform.system().lower(), "arch": platform.machine()}
+    return machine | dict.fromkeys(queues, "") | ({"gpus": str(gpus.each)} if gpus.devices else {})
+
+
+def _installed_gpus() -> list[str]:
+    """By UUID, because CUDA and nvidia-smi number devices in different orders."""
+    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    except (OSError, subprocess.CalledProcessError):
+        return []
