@@ -122,7 +122,8 @@ def test_the_promises_hold_through_kills_freezes_outages_and_bad_messages(fleet,
         statuses.update(str(job.status) for job in reader.run.jobs)
         for job in reader.run.jobs:
             assert job.attempts <= 1 + pipeline["jobs"][job.id]["retries"]
-            assert job.status != Status.FAILED or pipeline["jobs"][job.id]["fails"], job
+            if job.status == Status.FAILED:
+                assert pipeline["jobs"][job.id]["run"].endswith("exit 1"), job
     assert {[word for word, _ in own].count("start") for own in stamps.values()} == {1}
     locked = check_locks(pipelines, stamps)
     slowest = slowest_settling(chaos, events)

@@ -1,0 +1,5 @@
+default: pipeyard worker --queues default
+gpu: pipeyard worker --queues gpu
+mad_server: pipeyard worker --queues mad_server
+mad_client: pipeyard worker --queues mad_client
+lsf: pipeyard worker --queues lsf
