@@ -56,6 +56,26 @@ class Rule(Table, frozen=True, kw_only=True, omit_defaults=True):
     guard: Guard | None = None
 
 
+class VariableGroup(Table, frozen=True, kw_only=True):
+    variables: dict[str, str] = {}
+    secrets: tuple[str, ...] = ()
+    """Names of secrets. Each is the secret variable of that name."""
+    lock: bool = False
+    """Stages that use the group take turns, as under Azure's exclusive lock check."""
+
+
+class Azure(Table, frozen=True, kw_only=True):
+    """What Azure DevOps keeps outside the YAML."""
+
+    repositories: dict[str, str] = {}
+    """Alias -> a folder or a git URL."""
+    groups: dict[str, VariableGroup] = {}
+    images: dict[str, str] = {}
+    """A glob for vmImage -> a queue."""
+    tasks: dict[str, str] = {}
+    """A task, with or without its @VERSION -> a bash script to run in its place, or `skip`."""
+
+
 class Settings(Table, frozen=True, kw_only=True):
     home: str = ""
     redis_url: str | None = None
@@ -73,6 +93,9 @@ class Settings(Table, frozen=True, kw_only=True):
     credentials: Credentials = Credentials()
     git: dict[str, GitHost] = {}
     rules: tuple[Rule, ...] = ()
+    azure: Azure = Azure()
+    tools: dict[str, tuple[str, ...]] = {}
+    """python, node, go, dotnet or java -> globs of folders where versions are installed."""
     sentry_dsn: str | None = None
     max_snapshot_gb: Amount = 2
     record_days: Amount = 90
@@ -96,7 +119,7 @@ class Settings(Table, frozen=True, kw_only=True):
 
 
 _PATHS = ("home", "record_url", "secrets_dir")
-_TABLES = ("mirrors", "clusters", "credentials", "git", "rules")
+_TABLES = ("mirrors", "clusters", "credentials", "git", "rules", "azure", "tools")
 
 
 def load_settings(**flags: Any) -> Settings:

@@ -87,6 +87,19 @@ class Step(Value, frozen=True, kw_only=True):
     """The cluster names that the step uses. The first is its current context."""
 
 
+class FailedTest(Value, frozen=True):
+    name: str
+    message: str = ""
+
+
+class Tests(Value, frozen=True, kw_only=True):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    failures: tuple[FailedTest, ...] = ()
+    """The first few."""
+
+
 class Details(Value, frozen=True, kw_only=True):
     """What only the worker knows about how an attempt ran."""
 
@@ -98,6 +111,7 @@ class Details(Value, frozen=True, kw_only=True):
     """Name -> digest."""
     artifacts: int = 0
     """How many files were kept."""
+    tests: Tests | None = None
 
 
 class Kept(Value, frozen=True, kw_only=True):
