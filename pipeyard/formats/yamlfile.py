@@ -38,14 +38,19 @@ class Node(NamedTuple):
 
 def load(path: Path) -> Node:
     """Read a file that holds one document."""
-    return _parse(str(path), _read(path))
+    return _parse(str(path), read_bytes(path))
 
 
 # Finding a file's format and reading it both want the tree.
 @functools.lru_cache(maxsize=1)
 def _parse(file: str, content: bytes) -> Node:
+    return compose(file, content, Composer(file, content))
+
+
+def compose(file: str, content: bytes, composer: "Composer") -> Node:
+    """Read one document by the rules of a composer that was made for this content."""
     try:
-        return _Composer(file, content).compose_file()
+        return composer.compose_file()
     except yaml.MarkedYAMLError as error:
         raise _explain(error, file, content) from None
     except yaml.reader.ReaderError as error:
@@ -55,7 +60,7 @@ def _parse(file: str, content: bytes) -> Node:
         ) from None
 
 
-def _read(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -85,8 +90,11 @@ def _explain(error: yaml.MarkedYAMLError, file: str, content: bytes) -> InvalidE
     )
 
 
-class _Composer:
-    """Builds the tree from libyaml's events, since its own composer sets no limits."""
+class Composer:
+    """Builds the tree from libyaml's events, since its own composer sets no limits.
+
+    A format with YAML rules of its own overrides `node`, `scalar` and `mapping`.
+    """
 
     def __init__(self, file: str, content: bytes) -> None:
         self._file = file
@@ -100,7 +108,7 @@ class _Composer:
         for event in self._events:
             if not isinstance(event, yaml.NodeEvent):
                 continue
-            node = self._compose(event, 0)
+            node = self.node(event, 0)
             if node.value is None:
                 continue
             if found:
@@ -110,7 +118,7 @@ class _Composer:
             raise InvalidError("the file is empty; write a pipeline in it", Location(self._file))
         return found
 
-    def _compose(self, event: Any, depth: int) -> Node:
+    def node(self, event: Any, depth: int) -> Node:
         at = Location(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), at)
@@ -121,17 +129,17 @@ class _Composer:
         values_before, bytes_before = self._values, self._bytes
         self._values += 1
         if isinstance(event, yaml.ScalarEvent):
-            node = self._scalar(event, at)
+            node = self.scalar(event, at)
         elif isinstance(event, yaml.SequenceStartEvent):
-            node = Node(list(self._children(depth)), at)
+            node = Node(list(self.children(depth)), at)
         else:
-            node = Node(self._mapping(depth), at)
+            node = Node(self.mapping(depth), at)
         if event.anchor:
             sizes = self._values - values_before, self._bytes - bytes_before
             self._anchors[event.anchor] = (node, *sizes)
         return node
 
-    def _scalar(self, event: Any, at: Location) -> Node:
+    def scalar(self, event: Any, at: Location) -> Node:
         if event.implicit[0] and event.value in NULLS:
             return Node(None, at)
         if "\0" in event.value:
@@ -139,14 +147,14 @@ class _Composer:
         self._bytes += len(event.value)
         return Node(Text.placed(event.value, at), at)
 
-    def _children(self, depth: int) -> Iterator[Node]:
+    def children(self, depth: int) -> Iterator[Node]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield self._compose(event, depth + 1)
+            yield self.node(event, depth + 1)
 
-    def _mapping(self, depth: int) -> dict[Text, Node]:
+    def mapping(self, depth: int) -> dict[Text, Node]:
         entries: dict[Text, Node] = {}
         merged: dict[Text, Node] = {}
-        children = self._children(depth)
+        children = self.children(depth)
         for (key, at), value in zip(children, children, strict=True):
             if not isinstance(key, Text):
                 raise InvalidError("a key must be text; put it in quotes", at)

@@ -21,6 +21,7 @@ TOKEN_COST = 8
 ITEM_COST = 32
 
 Functions = Mapping[str, Callable[..., Any]]
+NO_FUNCTIONS: Functions = {}
 
 
 def check(text: str, contexts: Collection[str], functions: Collection[str] = ()) -> None:
@@ -31,7 +32,7 @@ def check(text: str, contexts: Collection[str], functions: Collection[str] = ())
 def evaluate(
     text: str,
     contexts: Mapping[str, Any],
-    functions: Functions = {},
+    functions: Functions = NO_FUNCTIONS,
     spend: Callable[[int], None] | None = None,
 ) -> Any:
     """The value of an expression. `spend` is told of the work done, and raises to stop it."""
