@@ -41,6 +41,12 @@ class Inputs:
     def path(self, *names: str, default: str = "") -> Path:
         return self.rooted(self.text(*names, default=default))
 
+    def existing(self, *names: str, default: str = "") -> Path:
+        path = self.path(*names, default=default)
+        if not path.exists():
+            raise JobFailedError(f"{names[0]}: there is no file or folder {path}")
+        return path
+
     def folder(self, *names: str, default: str = "") -> Path:
         """One that must exist."""
         folder = self.path(*names, default=default)
@@ -51,4 +57,6 @@ class Inputs:
     def rooted(self, path: str) -> Path:
         """Relative paths, and the empty one, start from the default working directory."""
         top = self._context.variable("System.DefaultWorkingDirectory")
-        return Path(os.path.normpath(os.path.join(top, path.strip('"'))))
+        path = os.path.normpath(os.path.join(top, path.strip('"')))
+        # normpath keeps two leading slashes, which "$(Empty)/$(Absolute)" gives.
+        return Path(path[1:] if path.startswith("//") else path)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeyard.errors import JobFailedError
 from pipeyard.formats.azure.tasks.context import TaskContext
+from pipeyard.formats.azure.tasks.failures import check_exit
 from pipeyard.formats.azure.tasks.inputs import Inputs
 
 # Runs a command, and copies its standard error to the file $0 as well as to the log. A background
@@ -69,11 +70,6 @@ def powershell(context: TaskContext) -> None:
     operator = "&" if inputs.flag("runScriptInSeparateScope") else "."
     call = f"{operator} {_quoted(_write(context, os.linesep.join(lines), '.ps1'))}"
     _run(context, "pwsh", "-NoLogo", "-NoProfile", "-NonInteractive", "-Command", call)
-
-
-def check_exit(code: int) -> None:
-    if code:
-        raise JobFailedError(f"exited with {code}", code)
 
 
 def _quoted(text: str) -> str:
