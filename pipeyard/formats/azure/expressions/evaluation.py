@@ -92,7 +92,7 @@ class _Evaluator:
         if isinstance(value, str):
             # A brace may be a placeholder, which format fills far more slowly than it copies.
             self.spend(len(value) + ITEM_COST * (value.count("{") + value.count("}")))
-        elif isinstance(value, list | dict):
+        elif isinstance(value, list | Mapping):
             self.spend(len(value) * ITEM_COST)
         return value
 

@@ -126,7 +126,7 @@ class Binder:
             if not isinstance(item, Members) or next(iter(item), None) not in keys:
                 raise InvalidError(
                     f"parameter '{parameter.name}' takes {expected}; "
-                    f"start this one with {' or '.join(keys[:8])}",
+                    f"start this one with {'one of ' * (len(keys) > 1)}{', '.join(keys[:8])}",
                     values.place_of(item, at),
                 )
         return items[0] if single and len(items) == 1 else items

@@ -53,7 +53,7 @@ def _long_value(key: Text, value: Any) -> Any:
         return variable_list(value)
     if key == "dependsOn" and value and isinstance(value, Text):
         return Items([value], value.at)
-    if key == "pool" and value and isinstance(value, Text):
+    if key in ("pool", "environment") and value and isinstance(value, Text):
         return Members([(Text.placed("name", key.at), value)], value.at)
     return value
 

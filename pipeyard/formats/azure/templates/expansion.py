@@ -42,23 +42,28 @@ def expand(
     try:
         scope = includer.binder.root(files.root, Caseless(params), predefined)
         root = values.to_node(includer.pipeline(scope), at, budget)
+        unset = {parameter.name for parameter in includer.binder.missing}
+        given = {
+            str(name): _as_given(value, at, budget)
+            for name, value in scope.contexts["parameters"].items()
+            if name not in unset
+        }
     except RecursionError:
         error = InvalidError(
-            "templates and their values are nested too deeply; flatten them",
+            "templates or their values are nested too deeply; flatten them, and if a template "
+            "includes itself, end that with a condition",
             includer.open[-1][1] if includer.open else at,
         )
         raise _with_context(error, includer) from None
     except PipeyardError as error:
         raise _with_context(error, includer) from None
-    missing = tuple(includer.binder.missing)
-    unset = {parameter.name for parameter in missing}
-    bound = scope.contexts["parameters"]
-    given = {str(name): _as_given(value) for name, value in bound.items() if name not in unset}
-    return Expanded(root, given, missing, includer.included_from)
+    return Expanded(root, given, tuple(includer.binder.missing), includer.included_from)
 
 
-def _as_given(value: Any) -> str:
+def _as_given(value: Any, at: Location, budget: limits.Budget) -> str:
     if isinstance(value, list | dict):
+        # Counted first: steps that came from templates can share one long text many times.
+        values.to_node(value, at, budget)
         return msgspec.json.encode(value, enc_hook=str).decode()
     return str(to_text(value))
 

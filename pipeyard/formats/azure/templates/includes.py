@@ -12,7 +12,7 @@ from pipeyard.formats.azure.templates.binding import Binder
 from pipeyard.formats.azure.templates.directives import Expander
 from pipeyard.formats.azure.templates.files import File, Files, NoSuchTemplateError
 from pipeyard.formats.azure.templates.scopes import Scope
-from pipeyard.formats.azure.templates.syntax import Entry, Fixed
+from pipeyard.formats.azure.templates.syntax import Fixed, MappingForm
 from pipeyard.formats.azure.templates.values import Items, Members
 from pipeyard.formats.yamlfile import Text
 
@@ -36,13 +36,7 @@ class Includer:
 
     def pipeline(self, scope: Scope) -> Members:
         """A root file, or a template that one extends."""
-        body = scope.file.body
-        for entry in body.entries:
-            if _has_key(entry, "resources"):
-                self._files.declare(functools.partial(self._expander.value, entry[1], scope))
-        # The whole file sees its variables, wherever they are written.
-        entries = sorted(body.entries, key=lambda entry: not _has_key(entry, "variables"))
-        expanded = self._expander.body(body._replace(entries=entries), scope)
+        expanded = self._expander.body(self._settled(scope), scope)
         self._files.declare(lambda: expanded.get("resources"))
         if "parameters" in expanded:
             at = expanded.key("parameters").at
@@ -56,6 +50,31 @@ class Includer:
             for key, value in base.items():
                 root[key] = _combined(root, key, value) if key in root else value
         return root
+
+    def _settled(self, scope: Scope) -> MappingForm:
+        """A root's body with `variables` and `resources` expanded, since all the rest sees them.
+
+        Each may need the other, so the resources are expanded when a repository is first needed.
+        """
+        body = scope.file.body
+        forms = {key.value: form for key, form in body.entries if isinstance(key, Fixed)}
+        blocks: dict[str, Any] = {}
+
+        @functools.cache
+        def resources() -> Any:
+            return self._expander.value(forms["resources"], scope) if "resources" in forms else None
+
+        self._files.declare(resources)
+        if "variables" in forms:
+            blocks["variables"] = self._expander.variables(forms["variables"], scope)
+        blocks["resources"] = resources()
+        entries = [
+            (key, Fixed(blocks[key.value], form.at))
+            if isinstance(key, Fixed) and key.value in blocks
+            else (key, form)
+            for key, form in body.entries
+        ]
+        return body._replace(entries=entries)
 
     def _holder(self, holder: Members, scope: Scope, long: bool) -> Members:
         """A pipeline, stage, job or hook, with the templates in its lists included."""
@@ -147,10 +166,6 @@ class Includer:
             if author is beside:
                 raise
         return self._files.find(path, author, site)
-
-
-def _has_key(entry: Entry, name: str) -> bool:
-    return isinstance(entry[0], Fixed) and entry[0].value == name
 
 
 def _reference(reference: Any, at: Location) -> tuple[Text, Caseless[Any]]:

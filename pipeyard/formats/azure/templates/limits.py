@@ -8,12 +8,12 @@ MAX_BYTES = 20 * 1024 * 1024
 
 # What each thing counts for besides its text. They are in proportion to the time that each takes,
 # so that the limit is reached within a second whatever a file spends it on.
-VALUE = 64
-EXPRESSION = 160
+VALUE = 32
+EXPRESSION = 96
 CONTEXT = 8
-PARSED_VALUE = 256
+PARSED_VALUE = 192
 PARSED_CHARACTER = 32
-INCLUDE = 1024
+INCLUDE = 768
 
 
 class Budget:

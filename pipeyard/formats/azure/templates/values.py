@@ -4,6 +4,7 @@ A value is Text, a number, a boolean, a Version, None, Items or Members. Values 
 every place that uses them, so none is changed once it is built.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -70,14 +71,17 @@ def placed(value: Any, at: Location, budget: limits.Budget) -> Any:
 def with_scalars(
     value: Any, convert: Callable[[Any, Location], Any], at: Location, budget: limits.Budget
 ) -> Any:
-    """A copy in which every scalar is converted."""
+    """The value with every scalar converted. Parts that do not change are shared, not copied."""
     if not isinstance(value, Items | Members):
         return convert(value, at)
-    budget.spend(limits.VALUE * (len(value) + 1), value.at)
+    budget.spend(limits.VALUE * (len(value) + 2), value.at)
     if isinstance(value, Items):
-        return Items([with_scalars(item, convert, value.at, budget) for item in value], value.at)
-    members = [(key, with_scalars(item, convert, key.at, budget)) for key, item in value.items()]
-    return Members(members, value.at)
+        new = [with_scalars(item, convert, value.at, budget) for item in value]
+        return value if all(map(operator.is_, new, value)) else Items(new, value.at)
+    new = [with_scalars(item, convert, key.at, budget) for key, item in value.items()]
+    if all(map(operator.is_, new, value.values())):
+        return value
+    return Members(zip(value, new, strict=True), value.at)
 
 
 def from_node(node: Node) -> Any:
