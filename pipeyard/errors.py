@@ -46,8 +46,11 @@ class JobFailedError(PipeyardError):
 
     exit_status = 1
 
-    def __init__(self, message: str, exit_code: int | None = None) -> None:
+    def __init__(
+        self, message: str, exit_code: int | None = None, *, allowed: bool = False
+    ) -> None:
         super().__init__(message)
+        self.allowed = allowed
         self.exit_code = exit_code
 
 

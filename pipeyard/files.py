@@ -3,8 +3,9 @@
 import contextlib
 import glob
 import os
+import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING
 
@@ -18,7 +19,7 @@ def walk(top: Path, ignore: Sequence[str] = (), skip: Iterable[str] = ()) -> Ite
     """The folders, files and links under a folder, as relative paths, parents first."""
     from pathspec import GitIgnoreSpec
 
-    ignored = GitIgnoreSpec.from_lines(ignore)
+    ignored = GitIgnoreSpec.from_lines(filter(_is_pattern, ignore))
     top = top.resolve()
     skipped = {os.path.join(os.path.realpath(Path(path).parent), Path(path).name) for path in skip}
     unvisited = [""]
@@ -37,6 +38,17 @@ def walk(top: Path, ignore: Sequence[str] = (), skip: Iterable[str] = ()) -> Ite
                 yield path
 
 
+def _is_pattern(line: str) -> bool:
+    """To git, a malformed line such as `build\\` is one that matches nothing."""
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
 def sizes(top: str) -> Iterator[tuple[str, int]]:
     for folder, _, names in os.walk(top):
         for name in names:
@@ -46,7 +58,7 @@ def sizes(top: str) -> Iterator[tuple[str, int]]:
 
 def remove_tree(top: Path) -> None:
     """As much as the user may, even from folders that a tool such as Go has made read-only."""
-    if top.is_symlink():
+    if top.is_symlink() or top.is_file():
         top.unlink()
         return
     shutil.rmtree(top, ignore_errors=True)
@@ -58,17 +70,33 @@ def remove_tree(top: Path) -> None:
     shutil.rmtree(top, ignore_errors=True)
 
 
-def pack(top: Path, paths: Iterable[str], stream: IO[bytes], *, compress: bool) -> None:
+def pack(
+    top: Path, paths: Iterable[str], stream: IO[bytes], *, compress: bool, prefix: str = ""
+) -> None:
+    with packing(stream, compress=compress, prefix=prefix) as add:
+        add(top, paths)
+
+
+@contextlib.contextmanager
+def packing(
+    stream: IO[bytes], *, compress: bool, prefix: str = ""
+) -> Iterator[Callable[[Path, Iterable[str]], None]]:
+    """A tar stream, and what adds paths under some folder to it."""
     import gzip
     import tarfile
+
+    def add(top: Path, paths: Iterable[str]) -> None:
+        for path in paths:
+            archive.add(top / path, prefix + path, recursive=False, filter=_with_whole_seconds)
+            # Each hard link is stored whole, so that any member can be extracted on its own.
+            archive.inodes.clear()  # type: ignore[attr-defined]
 
     with contextlib.ExitStack() as layers:
         if compress:
             # The lowest level is several times as fast as the usual one, and nearly as small.
             stream = layers.enter_context(gzip.open(stream, "wb", compresslevel=1))  # type: ignore[arg-type]
         archive = layers.enter_context(tarfile.open(fileobj=stream, mode="w|", bufsize=1 << 18))
-        for path in paths:
-            archive.add(top / path, path, recursive=False, filter=_with_whole_seconds)
+        yield add
 
 
 def _with_whole_seconds(member: "tarfile.TarInfo") -> "tarfile.TarInfo":
@@ -91,8 +119,11 @@ def matches(top: Path, pattern: str) -> list[str]:
     ]
 
 
-def unpack(stream: IO[bytes], target: Path) -> list[str]:
-    """Extract a tar stream, and return its names. Nothing may land outside the target."""
+def unpack(stream: IO[bytes], target: Path, place: Callable[[str], str | None] = str) -> list[str]:
+    """Extract a tar stream, and return its names. Nothing may land outside the target.
+
+    `place` gives each member's path under the target, or None to leave it out.
+    """
     import tarfile
 
     top = os.path.realpath(target)
@@ -101,6 +132,9 @@ def unpack(stream: IO[bytes], target: Path) -> list[str]:
         # tarfile's own filters refuse the absolute links that real trees have, or are missing.
         archive.extraction_filter = lambda member, _: member
         for member in archive:
+            if (name := place(member.name)) is None:
+                continue
+            member.name = name
             _check_inside(top, member.name)
             if member.islnk():
                 _check_inside(top, member.linkname, follow=True)
@@ -118,6 +152,6 @@ def unpack(stream: IO[bytes], target: Path) -> list[str]:
 
 def _check_inside(top: str, name: str, *, follow: bool = False) -> None:
     path = Path(top, name)
-    real = os.path.realpath(path if follow else path.parent)
+    real = os.path.realpath(path if follow or path == Path(top) else path.parent)
     if ".." in PurePosixPath(name).parts or not Path(real).is_relative_to(top):
         raise JobFailedError(f"'{name}' in an archive would land outside {top}")

@@ -1,6 +1,10 @@
 """Questions to git about a checkout."""
 
+import re
+from functools import cached_property
 from pathlib import Path
+
+from pipeyard.errors import UnavailableError
 
 
 def ask(folder: Path, *arguments: str) -> str | None:
@@ -24,3 +28,68 @@ def ask(folder: Path, *arguments: str) -> str | None:
 def find_top(folder: Path) -> Path | None:
     """The checkout that holds a folder. Looking for .git is far quicker than starting git."""
     return next((top for top in (folder, *folder.parents) if (top / ".git").exists()), None)
+
+
+class Checkout:
+    """Each answer costs a process, so it is fetched only when wanted, and once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+        self._top = find_top(self._folder)
+
+    def _ask(self, *arguments: str) -> str:
+        if (answer := self._top and ask(self._folder, *arguments)) is None:
+            self.require_readable()
+        return answer or ""
+
+    def require_readable(self) -> None:
+        """Otherwise a checkout that git refuses would pass for one with no commit or branch."""
+        if self._top and self._is_refused:
+            raise UnavailableError(
+                f"git cannot read the checkout at {self._top}; `git status` there says why"
+            )
+
+    @cached_property
+    def _is_refused(self) -> bool:
+        return ask(self._folder, "rev-parse", "--git-dir") is None and bool(
+            ask(Path("/"), "version")
+        )
+
+    @cached_property
+    def commit(self) -> str:
+        return self._ask("rev-parse", "--verify", "--quiet", "HEAD")
+
+    @cached_property
+    def branch(self) -> str:
+        return self._ask("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
+
+    @cached_property
+    def tag(self) -> str:
+        return self._ask("tag", "--points-at", "HEAD", "--sort=-version:refname").split("\n")[0]
+
+    @cached_property
+    def is_dirty(self) -> bool:
+        # Git calls a folder clean when it ignores all of it.
+        if self._folder != self._top and not self._ask("rev-parse", "--verify", "-q", "HEAD:./"):
+            return True
+        return ask(self._folder, "status", "--porcelain", "--untracked-files=normal", ".") != ""
+
+    @cached_property
+    def message(self) -> str:
+        return self._ask("log", "-1", "--format=%s")
+
+    @cached_property
+    def url(self) -> str:
+        """The origin's, without the credentials that may sit before an @ or in the query."""
+        url = self._ask("config", "--get", "remote.origin.url")
+        scheme, separator, rest = url.partition("://")
+        return scheme + separator + re.split(r"[?#]", rest.rpartition("@")[2])[0]
+
+    @cached_property
+    def full_name(self) -> str:
+        """`owner/name` from the origin's URL, else the name of the checkout's folder."""
+        address = self.url.split("://", 1)[-1].rpartition("@")[2]
+        hosted = re.fullmatch(r"[\w-][\w.-]*(?::\d+/|[:/])(.+)", address)
+        if hosted:
+            return "/".join(hosted[1].strip("/").removesuffix(".git").split("/")[-2:])
+        return self._top.name if self._top else ""

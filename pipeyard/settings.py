@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from pipeyard import git
 from pipeyard.errors import InvalidError, Location, suggest
 
 FILE_NAME = "pipeyard.toml"
@@ -77,6 +78,8 @@ class Azure(Table, frozen=True, kw_only=True):
 
 
 class Settings(Table, frozen=True, kw_only=True):
+    config: str | None = None
+    """The file that was read."""
     home: str = ""
     redis_url: str | None = None
     record_url: str | None = None
@@ -114,10 +117,22 @@ class Settings(Table, frozen=True, kw_only=True):
     @property
     def private_paths(self) -> list[str]:
         """What never goes into a copy of the source, should it lie inside that."""
-        paths = filter(None, [self.home, self.record_location, self.secrets_dir])
+        paths = filter(None, [self.home, self.record_location, self.secrets_dir, self.config])
         return [os.path.realpath(path) for path in paths]
 
 
+_WORDS = {
+    r"Invalid enum value (.*)": r"\1 is not queue, skip-new, keep-latest or cancel-old",
+    r"`str` matching regex .*": "a short name, with no spaces in a queue's",
+    "Object contains unknown field": "unknown key",
+    "Expected": "expected",
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`str`": "text in quotes (a setting must stand above the first [table])",
+    "`bool`": "true or false",
+    "`object`": "a table",
+    "`array`": "a list",
+}
 _PATHS = ("home", "record_url", "secrets_dir")
 _TABLES = ("mirrors", "clusters", "credentials", "git", "rules", "azure", "tools")
 
@@ -127,8 +142,13 @@ def load_settings(**flags: Any) -> Settings:
     values = _from_file(file) if file else {}
     values |= _absolute(_from_environment(), Path())
     values |= {name: value for name, value in flags.items() if value is not None}
+    values["config"] = file and os.path.abspath(file)
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
     values.setdefault("home", str(state / "pipeyard"))
+    if os.path.exists(values["home"]) and not os.path.isdir(values["home"]):
+        raise InvalidError(
+            f"the state folder {values['home']} is a file; set {PREFIX}HOME to a folder"
+        )
     return msgspec.convert(values, Settings, strict=False)
 
 
@@ -136,7 +156,10 @@ def _find_file() -> Path | None:
     if named := os.environ.get(f"{PREFIX}CONFIG"):
         return Path(named)
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    candidates = (Path(FILE_NAME), config / "pipeyard" / FILE_NAME)
+    here = Path.cwd()
+    above = len(here.relative_to(git.find_top(here) or here).parts)
+    candidates = [Path(*[".."] * steps, FILE_NAME) for steps in range(above + 1)]
+    candidates.append(config / "pipeyard" / FILE_NAME)
     return next((path for path in candidates if os.path.isfile(path)), None)
 
 
@@ -148,8 +171,9 @@ def _from_environment() -> dict[str, Any]:
             try:
                 msgspec.convert({name: value}, Settings, strict=False)
             except msgspec.ValidationError as error:
-                problem = str(error).partition(", got")[0].partition(" - at")[0]
-                raise InvalidError(f"{variable}={value} is wrong: {problem}") from None
+                raise InvalidError(
+                    f"{variable}={value} is wrong: {_in_words(str(error))}"
+                ) from None
             values[name] = value
     return values
 
@@ -180,10 +204,20 @@ def _explain(problem: str, file: Path, text: str) -> InvalidError:
     keys = [unknown[1]] if unknown else re.findall(r"\.(\w+)", problem.partition(" - at ")[2])
     found = keys and re.search(rf"^[^#\n]*\b{re.escape(keys[-1])}\b", text, re.MULTILINE)
     line = text.count("\n", 0, found.start()) + 1 if found else 1
-    if unknown and " - at " not in problem:
+    place = problem.partition(" - at `$.")[2].strip("`").replace("[...]", "")
+    if unknown and not place:
         remedy = suggest(unknown[1], Settings.__struct_fields__, "settings")
         problem = f"unknown setting '{unknown[1]}'; {remedy}"
-    return InvalidError(problem.replace("`$.", "`"), Location(str(file), line))
+    else:
+        problem = f"in {place}: {_in_words(problem)}"
+    return InvalidError(problem, Location(str(file), line))
+
+
+def _in_words(problem: str) -> str:
+    problem = problem.partition(" - at ")[0].partition(", got")[0].replace(" | null", "")
+    for theirs, ours in _WORDS.items():
+        problem = re.sub(theirs, ours, problem)
+    return problem
 
 
 def _absolute(values: dict[str, Any], base: Path) -> dict[str, Any]:

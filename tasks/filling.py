@@ -1,5 +1,7 @@
 """Fills a job's workspace: with the source, an earlier run's work or a parcel, then artifacts."""
 
+from pathlib import Path
+
 from pipeyard import files
 from pipeyard.errors import JobFailedError
 from pipeyard.pipeline.model import Adoption, Job
@@ -13,10 +15,19 @@ def fill(around: Surroundings) -> None:
     job, workspace = around.job, around.workspace
     sender = around.graph.job(job.arrives_from) if job.arrives_from else None
     with workspace.once("start") as first:
+        if around.expects_work and (first or not workspace.root.exists()):
+            raise JobFailedError(
+                "the workspace that earlier jobs filled is gone from this worker; "
+                "`pipeyard rerun --failed` fills it again"
+            )
         if first and (adoption := around.graph.plan.adopts.get(job.workspace or "")):
             _adopt(around, adoption)
         elif first and not sender:
-            _bring_source(around)
+            files.remove_tree(workspace.files)
+            if around.graph.plan.source.on_demand:
+                workspace.shared_folder(FILES)
+            else:
+                bring_source(around, workspace.shared_folder(FILES))
     # What a kept job sent had arrived before the earlier run ended.
     if sender and not sender.kept:
         from pipeyard.tasks import parcels
@@ -39,10 +50,9 @@ def _adopt(around: Surroundings, adoption: Adoption) -> None:
     earlier.symlink_to(root)
 
 
-def _bring_source(around: Surroundings) -> None:
+def bring_source(around: Surroundings, target: Path) -> None:
     source = around.graph.plan.source
-    files.remove_tree(around.workspace.files)
-    target = around.workspace.shared_folder(FILES)
+    target.mkdir(parents=True, exist_ok=True)
     if source.repository:
         checkout.fetch(around, source.repository, target)
     elif stream := around.record.source():
@@ -58,5 +68,5 @@ def _bring_artifacts(around: Surroundings) -> None:
             continue
         if job.workspace is None or maker.workspace != job.workspace:
             with around.workspace.once(f"artifacts-{maker.id}") as first:
-                if first and (stream := around.record.artifacts(maker.id)):
+                for stream in around.record.artifacts(maker.id) if first else ():
                     files.unpack(stream, around.workspace.files)

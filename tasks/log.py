@@ -3,7 +3,6 @@
 import threading
 import time
 
-from pipeyard.errors import UnavailableError
 from pipeyard.record.record import RunRecord
 from pipeyard.tasks.masking import Masker
 from pipeyard.tasks.patience import patiently
@@ -43,18 +42,20 @@ class Log:
             self.write(f"{start}{text}\n".encode(errors="surrogateescape"))
 
     def tail(self) -> tuple[int, bytes] | None:
-        """What the record lacks, and its offset. None while a chunk is being stored."""
+        """What the record lacks, and its offset. None if that is about to be stored."""
         if not self._lock.acquire(timeout=0.05):
             return None
         try:
-            stale = time.monotonic() - self._stored_at > TAIL_SECONDS
-            if stale or len(self._unstored) > TAIL_BYTES:
-                self._store()
-            return self._stored_size, bytes(self._unstored)
-        except UnavailableError:
-            return None
+            is_short = len(self._unstored) <= TAIL_BYTES
+            return (self._stored_size, bytes(self._unstored)) if is_short else None
         finally:
             self._lock.release()
+
+    def store_if_due(self) -> None:
+        with self._lock:
+            is_stale = time.monotonic() - self._stored_at > TAIL_SECONDS
+            if is_stale or len(self._unstored) > TAIL_BYTES:
+                self._store()
 
     def close(self) -> None:
         with self._lock:

@@ -26,6 +26,9 @@ class _Watch:
         self._sent_size = 0
         self._sent_details = around.details
 
+    def store_log(self) -> None:
+        self._around.log.store_if_due()
+
     def tick(self) -> None:
         around, now = self._around, time.monotonic()
         if now - around.started < TICK_SECONDS / 2:
@@ -56,7 +59,7 @@ class _Watch:
 
 
 class Minder:
-    """One thread for the life of a process, so that a short job costs it nothing."""
+    """Its threads last as long as the process, so that a short job costs them nothing."""
 
     def __init__(self) -> None:
         self._watches: set[_Watch] = set()
@@ -68,7 +71,9 @@ class Minder:
     ) -> Iterator[None]:
         if self._started_in != os.getpid():
             self._started_in = os.getpid()
-            threading.Thread(target=self._mind, daemon=True).start()
+            # Apart, so that a record that hangs cannot cost a healthy job its lease.
+            for duty in (_Watch.tick, _Watch.store_log):
+                threading.Thread(target=self._mind, args=[duty], daemon=True).start()
         watch = _Watch(around, chord, run_beside)
         self._watches.add(watch)
         try:
@@ -76,13 +81,13 @@ class Minder:
         finally:
             self._watches.discard(watch)
 
-    def _mind(self) -> None:
+    def _mind(self, duty: Callable[[_Watch], None]) -> None:
         while True:
             time.sleep(TICK_SECONDS)
             for watch in self._watches.copy():
                 try:
-                    watch.tick()
+                    duty(watch)
                 except UnavailableError as error:
-                    logger.debug("could not renew a lease: %s", error)
+                    logger.debug("will try again: %s", error)
                 except Exception:
                     logger.exception("could not mind an attempt")

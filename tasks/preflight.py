@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from pipeyard.errors import InvalidError, Location
+from pipeyard.errors import InvalidError, Location, UnsupportedError
 from pipeyard.pipeline.model import Job, Plan, Step
 from pipeyard.runs import secrets
 from pipeyard.settings import Settings
@@ -23,6 +23,9 @@ def check_machine(plan: Plan, settings: Settings) -> None:
 
         for step, at in in_images:
             host.as_host_command(step, at)
+    for job in jobs if not settings.containers else ():
+        if job.has_services:
+            raise UnsupportedError(f"'{job.id}' has services, which need containers", job.at)
     if settings.containers and (in_images or any(job.uses_engine for job in jobs)):
         from pipeyard.tasks.shells import engine
 

@@ -1,8 +1,10 @@
 """What the parts of a running attempt share: its log, its folders and its orders to stop."""
 
+import contextlib
+import math
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -12,7 +14,7 @@ from msgspec.structs import replace
 from pipeyard.errors import JobStoppedError
 from pipeyard.pipeline.durations import format_duration
 from pipeyard.pipeline.graph import Graph
-from pipeyard.pipeline.model import Details
+from pipeyard.pipeline.model import Details, Tests, sum_of_tests
 from pipeyard.runs import secrets
 from pipeyard.store.embedded import links_folder
 from pipeyard.store.replies import Claim, Lease, Stop
@@ -36,6 +38,7 @@ class Surroundings:
     def __init__(self, context: WorkerContext, graph: Graph, claimed: Claimed) -> None:
         self.context, self.graph = context, graph
         self.lease, self.attempt, self.trace = claimed.lease, claimed.claim.attempt, claimed.trace
+        self.expects_work = claimed.claim.filled
         self.job = graph.job(self.lease.job)
         self.record = context.engine.record.run(self.lease.run)
         self.log = Log(self.record, self.job.id, self.attempt, Masker())
@@ -52,6 +55,8 @@ class Surroundings:
         holds_locks = any(item.locks for item in graph.lineage(self.job.id))
         self._may_lose_locks = not context.worker.run and (holds_locks or context.worker.exclusive)
         self._stop: Stop | None = None
+        self._stopped_at = math.inf
+        self._allowance = 0.0
 
     @property
     def outbox(self) -> Path:
@@ -75,6 +80,7 @@ class Surroundings:
         env: Mapping[str, str] | None = None,
         images: Mapping[str, str] | None = None,
         artifacts: int = 0,
+        tests: Tests | None = None,
     ) -> None:
         """Add to what `pipeyard show` will say of this attempt."""
         self.details = replace(
@@ -82,22 +88,32 @@ class Surroundings:
             env={**self.details.env, **(env or {})},
             images={**self.details.images, **(images or {})},
             artifacts=self.details.artifacts + artifacts,
+            tests=sum_of_tests([self.details.tests, tests]),
         )
 
+    @contextlib.contextmanager
+    def despite_stop(self, seconds: float) -> Iterator[None]:
+        self._allowance = seconds
+        try:
+            yield
+        finally:
+            self._allowance = 0
+
     def order_stop(self, stop: Stop) -> None:
+        self._stopped_at = min(self._stopped_at, time.monotonic())
         if not self._stop or stop.force or (stop.cause != "overdue" and not self._stop.force):
             self._stop = stop
 
     def stop(self) -> Stop | None:
         """Two limits are kept here, so that they hold while the store cannot be reached."""
-        if not self._stop:
-            now, timeout = time.monotonic(), self.job.timeout
-            patience = self.context.settings.lost_worker_seconds / 2
-            if timeout and now - self.started > timeout:
-                self._stop = Stop("overdue", f"ran over {format_duration(timeout)}")
-            elif self._may_lose_locks and now - self.heard_at > patience:
-                self._stop = Stop("lost", "its worker was out of touch while it held locks")
-        return self._stop
+        now, timeout = time.monotonic(), self.job.timeout
+        if timeout and now - self.started > timeout:
+            self.order_stop(Stop("overdue", f"ran over {format_duration(timeout)}"))
+        patience = self.context.settings.lost_worker_seconds / 2
+        if self._may_lose_locks and now - self.heard_at > patience:
+            self.order_stop(Stop("lost", "its worker was out of touch while it held locks"))
+        may_be_put_off = self._stop and not self._stop.force and self._stop.cause != "lost"
+        return None if may_be_put_off and now < self._stopped_at + self._allowance else self._stop
 
     def check_stop(self) -> None:
         if stop := self.stop():

@@ -13,6 +13,7 @@ from celery import signals
 from celery.apps.worker import Worker as CeleryWorker
 from celery.exceptions import SecurityWarning
 
+from pipeyard.errors import PipeyardError
 from pipeyard.runs.publisher import broker_queue
 from pipeyard.tasks import job
 from pipeyard.tasks.context import WorkerContext
@@ -36,6 +37,9 @@ def fork(child: Callable[[], object]) -> int:
         child()
     except SystemExit:
         pass
+    except PipeyardError as error:
+        logger.warning("%s", error)
+        status = 1
     except BaseException:
         logger.exception("a worker process failed")
         status = 1
@@ -92,6 +96,8 @@ class Consumer:
 
 
 def _consume(context: WorkerContext) -> None:
+    # Celery prints a banner line when it shuts down, which would break the structured log.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     engine, worker = context.engine, context.worker
     own_queue = f"@{worker.name}"
     queues = [own_queue, *(() if worker.exclusive or worker.draining else worker.queues)]

@@ -41,11 +41,12 @@ def enlist(
     number = 0
     while True:
         number += 1
+        chosen = name or usual + f"-{number}" * (number > 1)
         worker = replace(
-            describe_worker(engine, name or usual + f"-{number}" * (number > 1), slots),
+            describe_worker(engine, chosen, slots),
             queues=tuple(queues),
             exclusive=exclusive,
-            capabilities=profiles.capabilities(queues, gpus) | dict(capabilities),
+            capabilities=profiles.capabilities(chosen, queues, gpus, capabilities),
         )
         try:
             return _register(Supervisor(engine, worker, gpus))

@@ -50,7 +50,9 @@ class LocalRun:
     def __enter__(self) -> Self:
         engine, worker = self._engine, self._supervisor.worker
         engine.create(
-            self._run, self._plan, LocalOwner(worker.host, engine.settings.home, worker.name)
+            self._run,
+            self._plan,
+            LocalOwner(worker.host, engine.settings.home, worker.name, engine.settings.containers),
         )
         self._share_with_forks()
         listening, self._lifeline = os.pipe()

@@ -3,7 +3,7 @@
 import os
 import platform
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pipeyard.errors import InvalidError
@@ -51,9 +51,12 @@ def choose_gpus(queues: Sequence[str], named: str | None, each: int) -> Gpus:
     return Gpus(tuple(dict.fromkeys(devices)), each, gpu_queues or tuple(queues))
 
 
-def capabilities(queues: Sequence[str], gpus: Gpus) -> dict[str, str]:
-    machine = {"os": platform.system().lower(), "arch": platform.machine()}
-    return machine | dict.fromkeys(queues, "") | ({"gpus": str(gpus.each)} if gpus.devices else {})
+def capabilities(
+    name: str, queues: Sequence[str], gpus: Gpus, declared: Mapping[str, str]
+) -> dict[str, str]:
+    found = {"name": name, "os": platform.system(), "arch": platform.machine()}
+    found |= dict.fromkeys(queues, "") | ({"gpus": str(gpus.each)} if gpus.devices else {})
+    return {key.lower(): value for key, value in {**found, **declared}.items()}
 
 
 def _installed_gpus() -> list[str]:

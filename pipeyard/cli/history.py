@@ -2,10 +2,12 @@
 
 import gc
 import itertools
+import os
 import sys
 import tarfile
 import time
 from pathlib import Path
+from typing import IO
 
 from pipeyard import files
 from pipeyard.cli import following, reproducing, summary, text
@@ -93,28 +95,37 @@ def artifacts(name: str, job: str | None, to: Path | None, as_json: bool) -> Non
     """Without JOB, each job's files go in a folder of its name, so that none replaces another."""
     reader = _open(name)
     found = []
+    saved: set[Path] = set()
     for state in reader.run.jobs if job is None else [_find_job(reader, job)]:
-        has_any = state.details and state.details.artifacts
-        if not has_any or not (stream := reader.record.artifacts(state.id)):
+        if not (state.details and state.details.artifacts):
             continue
-        if to:
-            folder = (
-                to
-                if job
-                else to
-                / (file_name(state.id) if "/" in state.id or state.id[0] == "." else state.id)
-            )
-            folder.mkdir(parents=True, exist_ok=True)
-            paths = [str(folder / path) for path in files.unpack(stream, folder)]
-        else:
-            with stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-                paths = [member.name for member in archive]
-        found += [{"job": state.id, "path": path} for path in paths]
+        is_plain = "/" not in state.id and state.id[0] != "."
+        folder = to if job or not to else to / (state.id if is_plain else file_name(state.id))
+        for stream in reader.record.artifacts(state.id):
+            found += [
+                {"job": state.id, "path": path} for path in _save_or_list(stream, folder, saved)
+            ]
     if as_json:
         text.print_json(found)
     else:
         rows = [(entry["job"], text.printable(entry["path"])) for entry in found]
         text.echo(text.table(rows) or "no artifacts")
+
+
+def _save_or_list(stream: IO[bytes], folder: Path | None, saved: set[Path]) -> list[str]:
+    if folder:
+
+        def unless_taken(name: str) -> str:
+            path = folder / name
+            if path not in saved and os.path.lexists(path) and not path.is_dir():
+                raise InvalidError(f"{path} exists, and would be replaced; choose an empty folder")
+            saved.add(path)
+            return name
+
+        folder.mkdir(parents=True, exist_ok=True)
+        return [str(folder / path) for path in files.unpack(stream, folder, unless_taken)]
+    with stream, tarfile.open(fileobj=stream, mode="r|*") as archive:
+        return [member.name for member in archive if not member.isdir()]
 
 
 def _open(name: str) -> RunReader:
@@ -124,6 +135,11 @@ def _open(name: str) -> RunReader:
 
 def _find_job(reader: RunReader, job: str) -> JobState:
     if job not in reader.progress.jobs:
-        remedy = suggest(job, reader.progress.jobs, "jobs")
+        inside = [item.id for item in reader.progress.items.values() if item.parent == job]
+        remedy = (
+            f"name one of {', '.join(inside[:10])}"
+            if inside
+            else suggest(job, reader.progress.jobs, "jobs")
+        )
         raise InvalidError(f"run {ids.short(reader.run.id)} has no job '{job}'; {remedy}")
     return reader.progress.jobs[job]

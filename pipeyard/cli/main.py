@@ -139,6 +139,7 @@ def check(**options: Any) -> int:
 @pipeline_file
 @target
 @reads_a_file
+@click.option("--expanded", is_flag=True, help="Print the file with its templates written out.")
 @as_json
 def plan(**options: Any) -> None:
     """Show a pipeline's jobs, their queues and the Celery canvas."""
@@ -301,7 +302,7 @@ def main() -> None:
         report(error)
         status = error.exit_status
     except UnicodeEncodeError as error:
-        report(InvalidError(f"{error.object!r} is not UTF-8 text; rename it"))
+        report(InvalidError(f"{error.object!r} is not UTF-8 text; change it"))
         status = InvalidError.exit_status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

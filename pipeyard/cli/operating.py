@@ -112,6 +112,8 @@ def rules(apply: bool, as_json: bool) -> None:
 
     access = Access(load_settings())
     in_force = access.settings.rules
+    if apply and not access.settings.config:
+        raise InvalidError("there is no pipeyard.toml here; an empty one clears the fleet's rules")
     if apply:
         fleet.set_rules(access.fleet, in_force)
     elif access.settings.redis_url:

@@ -12,7 +12,7 @@ from pipeyard.errors import PipeyardError
 from pipeyard.pipeline import canvas, ids
 from pipeyard.pipeline.graph import Graph
 from pipeyard.pipeline.model import Job, Plan
-from pipeyard.runs.reading import place, read_plan
+from pipeyard.runs.reading import obstacles, opened, place, read_plan, refusal
 from pipeyard.settings import load_settings
 
 
@@ -22,6 +22,8 @@ def check(files: Sequence[Path], as_json: bool, **reading: Any) -> int:
     for file in files:
         try:
             found = _read_placed(file, reading)
+            if unsupported := [each for each in obstacles(found) if each.kind == "unsupported"]:
+                raise refusal(unsupported)
         except PipeyardError as error:
             report(error)
             results.append({"file": str(file), "status": error.exit_status, "error": str(error)})
@@ -47,7 +49,8 @@ def check(files: Sequence[Path], as_json: bool, **reading: Any) -> int:
 
 def _read_placed(file: Path, reading: dict[str, Any]) -> Plan:
     """With this machine's rules: `check` and `plan` need no server."""
-    settings, found = load_settings(), read_plan(file, ids.new_run_id(), **reading)
+    settings = load_settings()
+    found = read_plan(file, ids.new_run_id(), settings=settings, **reading)
     awaited = {value.name: "" for value in found.missing}
     found = replace(found, params=awaited | found.params)
     return place(found, settings.rules, on_fleet=settings.redis_url is not None)
@@ -62,10 +65,17 @@ def _requirements(found: Plan) -> Iterator[str]:
         yield f"needs a kube context for {', '.join(sorted(clusters))}"
     for lock in found.root.locks:
         yield f"holds {lock.name}" + (f" ({lock.policy})" if lock.name.startswith("guard:") else "")
+    yield from (f"{each.at}: {each.message}" for each in obstacles(found))
     yield from (f"note: {note}" for note in found.notes)
 
 
-def plan(file: Path, as_json: bool, **reading: Any) -> None:
+def plan(file: Path, as_json: bool, expanded: bool, **reading: Any) -> None:
+    if expanded:
+        del reading["target"]
+        with opened(file, settings=load_settings(), **reading) as (reader, request):
+            written = reader.expand(request)
+        text.print_json(written) if as_json else text.echo(written.rstrip("\n"))
+        return
     found = _read_placed(file, reading)
     graph = Graph(found)
     groups = canvas.outline(graph)
@@ -111,7 +121,8 @@ def _remarks(graph: Graph, job: Job) -> str:
     remarks = [f"when: {item.when}" for item in lineage if item.when in ("failure", "always")]
     remarks += ["expands during the run"] * (graph.items[job.id] is not job)
     remarks += ["may fail"] * job.allow_failure
-    remarks += [f"lock: {lock.name}" for lock in job.locks]
+    remarks += [f"lock: {lock.name}" for item in lineage[:-1] for lock in item.locks]
+    remarks += [f"demands {name}={value}".rstrip("=") for name, value in job.demands.items()]
     return "; ".join(remarks)
 
 

@@ -13,8 +13,9 @@ from pipeyard.runs.reader import RunReader
 
 
 def show_job(reader: RunReader, state: JobState, as_json: bool) -> None:
-    job = reader.progress.items[state.id]
-    assert isinstance(job, Job)
+    item = reader.progress.items[state.id]
+    job = item if isinstance(item, Job) else item.template
+    assert job
     details = state.details or Details()
     steps = [_step(step, details) for step in job.steps]
     if as_json:

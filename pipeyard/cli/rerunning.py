@@ -1,5 +1,7 @@
 """rerun: starts a new run from the record of an earlier one."""
 
+from msgspec.structs import replace
+
 from pipeyard.cli.access import Access
 from pipeyard.cli.running import run_here
 from pipeyard.errors import InvalidError
@@ -29,6 +31,8 @@ def rerun(
     is_local = earlier.header.owner is not None
     choice = Rerun(earlier.header.plan, earlier.progress, _workspace_finder(access, earlier))
     plan = choice.unfinished(start) if failed or start else choice.everything()
+    if earlier.header.owner and not earlier.header.owner.containers:
+        access.settings = replace(access.settings, containers=False)
     if is_local:
         check_machine(plan, access.settings)
     engine = None if is_local else access.fleet

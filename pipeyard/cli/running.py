@@ -9,7 +9,7 @@ from pipeyard.pipeline import ids
 from pipeyard.pipeline.model import Plan
 from pipeyard.record.record import Record, RunRecord
 from pipeyard.runs.reader import RunReader
-from pipeyard.runs.reading import place, read_plan, require_values
+from pipeyard.runs.reading import place, read_plan, require_runnable
 from pipeyard.runs.snapshots import store_snapshot
 from pipeyard.settings import Settings, load_settings
 from pipeyard.store.embedded import EmbeddedStore
@@ -21,8 +21,8 @@ def run(
 ) -> int:
     settings = load_settings(slots=slots, containers=containers)
     record = Record(settings.record_location).run(ids.new_run_id())
-    plan = read_plan(file, record.id, **reading)
-    require_values(plan)
+    plan = read_plan(file, record.id, settings=settings, for_real=True, **reading)
+    require_runnable(plan)
     plan = place(plan, settings.rules, on_fleet=False)
     check_machine(plan, settings)
     store_snapshot(record, plan.source, settings, on_fleet=False)
@@ -31,6 +31,14 @@ def run(
 
 def run_here(settings: Settings, record: RunRecord, plan: Plan, as_json: bool) -> int:
     text.print_notes(plan.notes)
+    if demands := {
+        f"{name}={value}".rstrip("=")
+        for job in plan.jobs_and_templates
+        for name, value in job.demands.items()
+    }:
+        text.print_notes(
+            [f"a local run does not check these demands: {', '.join(sorted(demands))}"]
+        )
     # The store starts while Celery is imported, which takes longer.
     embedded = EmbeddedStore(settings)
     embedded.join(start=True)

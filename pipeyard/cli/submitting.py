@@ -15,9 +15,9 @@ from pipeyard.pipeline.model import Plan
 from pipeyard.runs import archive, fleet, repositories, sweep
 from pipeyard.runs.engine import Engine
 from pipeyard.runs.reader import RunReader
-from pipeyard.runs.reading import place, read_plan, require_values
+from pipeyard.runs.reading import place, read_plan, require_runnable
 from pipeyard.runs.snapshots import store_snapshot
-from pipeyard.settings import Settings, load_settings
+from pipeyard.settings import load_settings
 from pipeyard.tasks.patience import patiently
 from pipeyard.workers.reporting import report_as_command
 
@@ -28,30 +28,25 @@ def submit(
     if (ref and not repo) or (repo and reading["source"]):
         raise InvalidError("--ref needs --repo, and --repo takes the place of --source")
     settings, run_id = load_settings(), ids.new_run_id()
-    if repo:
-        with (
-            repositories.checked_out(settings, repo, ref) as (folder, commit),
-            contextlib.chdir(folder),
-        ):
-            reading["source"] = folder
-            plan = read_plan(file, run_id, **reading)
-            engine, plan = _placed_on_fleet(settings, plan)
-        # A build that asks for no source gets none.
-        source = (
-            replace(plan.source, repository=commit) if plan.source.ignore != ("*",) else plan.source
-        )
-        plan = replace(plan, source=source)
-    else:
-        engine, plan = _placed_on_fleet(settings, read_plan(file, run_id, **reading))
+    engine = fleet.join_fleet(settings)
+    reading |= {"settings": settings, "queues": fleet.known_queues(engine), "for_real": True}
+    with contextlib.ExitStack() as in_checkout:
+        commit = None
+        if repo:
+            reading["source"], commit = in_checkout.enter_context(
+                repositories.checked_out(settings, repo, ref)
+            )
+            in_checkout.enter_context(contextlib.chdir(reading["source"]))
+        plan = read_plan(file, run_id, **reading)
+        require_runnable(plan)
+        plan = place(plan, fleet.fleet_rules(engine), on_fleet=True)
+    # A build that asks for no source gets none.
+    if commit and plan.source.ignore != ("*",):
+        depth = plan.source.history if plan.source.on_demand else commit.depth
+        plan = replace(plan, source=replace(plan.source, repository=replace(commit, depth=depth)))
     text.print_notes(fleet.rule_warnings(engine))
     store_snapshot(engine.record.run(run_id), plan.source, settings, on_fleet=True)
     return run_on_fleet(engine, run_id, plan, wait, as_json)
-
-
-def _placed_on_fleet(settings: Settings, plan: Plan) -> tuple[Engine, Plan]:
-    require_values(plan)
-    engine = fleet.join_fleet(settings)
-    return engine, place(plan, fleet.fleet_rules(engine), on_fleet=True)
 
 
 def run_on_fleet(engine: Engine, run_id: str, plan: Plan, wait: bool, as_json: bool) -> int:

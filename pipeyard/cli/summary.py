@@ -10,7 +10,7 @@ import click
 from pipeyard.cli import text
 from pipeyard.cli.lines import last_lines
 from pipeyard.pipeline import ids
-from pipeyard.pipeline.model import Plan, Status
+from pipeyard.pipeline.model import Plan, Status, sum_of_tests
 from pipeyard.pipeline.progress import JobState, RunState
 from pipeyard.runs.reader import RunReader
 
@@ -40,6 +40,7 @@ def describe(reader: RunReader) -> str:
     failures = [job for job in run.jobs if job.status.is_failure and not job.allowed]
     parts = [text.table([_row(job, on_fleet=not reader.header.owner) for job in run.jobs], "  ")]
     parts += ["\n".join(_quote(reader, job)) for job in failures[:MOST_FAILURES_QUOTED]]
+    parts.append("\n".join(_test_results(run)))
     ending = [_headline(run)]
     if undone := [job.id for job in run.jobs if _is_undone_cleanup(run, job)]:
         ending.append(click.style(f"cleanup that did not run: {', '.join(undone)}", fg="yellow"))
@@ -69,6 +70,14 @@ def _quote(reader: RunReader, job: JobState) -> Iterator[str]:
         for line in lines:
             cut = "..." if len(line) > LONGEST_QUOTED_LINE else ""
             yield f"  {cut}{text.printable(line[-LONGEST_QUOTED_LINE:])}"
+
+
+def _test_results(run: RunState) -> Iterator[str]:
+    if tests := sum_of_tests(job.details.tests for job in run.jobs if job.details):
+        yield f"tests: {tests.passed:,} passed, {tests.failed:,} failed, {tests.skipped:,} skipped"
+        for failure in tests.failures:
+            message = failure.message.partition("\n")[0][:LONGEST_QUOTED_LINE]
+            yield text.printable(f"  {failure.name}: {message}".rstrip(": "))
 
 
 def _headline(run: RunState) -> str:

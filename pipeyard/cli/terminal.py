@@ -35,6 +35,7 @@ class TerminalView(PlainView):
             transient=True,
             redirect_stdout=False,
         )
+        self._width = min(self._width, self._live.console.width // 3)
         self._live.start()
 
     def show_waits(self) -> None:
@@ -70,10 +71,11 @@ class TerminalView(PlainView):
             self._live.stop()
 
     def _add(self, job: str, line: Text) -> None:
+        name = f"…{job[1 - self._width :]}" if len(job) > self._width else job or "run"
         colour = self._colours.setdefault(
             job, PREFIX_COLOURS[len(self._colours) % len(PREFIX_COLOURS)]
         )
-        self._lines.append(Text.assemble((f"{job or 'run':<{self._width}} │ ", colour), line))
+        self._lines.append(Text.assemble((f"{name:<{self._width}} │ ", colour), line))
 
     def _status(self) -> RenderableType:
         run = self.reader.run

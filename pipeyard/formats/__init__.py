@@ -1,6 +1,7 @@
 """The file formats, and how a file's format is found."""
 
 import functools
+import re
 from pathlib import Path
 
 from pipeyard.errors import Location, UnsupportedError
@@ -9,7 +10,12 @@ from pipeyard.pipeline.protocols import Format, load
 FORMATS = {
     "native": "pipeyard.formats.native:NativeFormat",
     "cloudbuild": "pipeyard.formats.cloudbuild:CloudBuildFormat",
+    "azure": "pipeyard.formats.azure:AzureFormat",
 }
+
+AZURE_KEYS = "stages|pool|trigger|pr|extends|parameters|variables|resources"
+AZURE_STEPS = r"(?:template|task|bash|pwsh|powershell|checkout|download|publish) *:|\$\{\{"
+TO_FIRST_VALUE = r" *:(?:\s|#[^\n]*\n)*+"
 
 
 @functools.cache
@@ -41,12 +47,30 @@ def _from_name(name: str) -> str | None:
 
 
 def _from_content(file: Path) -> str:
+    """Azure's files are told by their text, because its rules for valid YAML are its own."""
     from pipeyard.formats import yamlfile
 
-    top = yamlfile.load(file).value
-    keys = {str(key): node.value for key, node in top.items()} if isinstance(top, dict) else {}
-    if keys.keys() & {"stages", "pool", "trigger", "extends"}:
+    text = yamlfile.read_bytes(file).decode("utf-8-sig", "replace")
+    first_job = re.search(rf"^jobs{TO_FIRST_VALUE}(.)", text, re.MULTILINE)
+    if first_job:
+        return "azure" if first_job[1] in "-[" else "native"
+    if re.search(
+        f"^({AZURE_KEYS}) *:|^steps{TO_FIRST_VALUE}- +({AZURE_STEPS})", text, re.MULTILINE
+    ):
         return "azure"
-    if "jobs" in keys:
+    top = yamlfile.load(file).value
+    steps = (
+        next((top[key].value for key in top if key == "steps"), None)
+        if isinstance(top, dict)
+        else None
+    )
+    if "cloudbuild" in file.name.lower():
+        return "cloudbuild"
+    if not isinstance(steps, list):
         return "native"
-    return "cloudbuild" if "steps" in keys or "cloudbuild" in file.name.lower() else "native"
+    # Both have `script` steps, and only Cloud Build's must have a `name`.
+    unnamed = any(
+        isinstance(step.value, dict) and "script" in step.value and "name" not in step.value
+        for step in steps
+    )
+    return "azure" if unnamed else "cloudbuild"

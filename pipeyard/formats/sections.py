@@ -1,8 +1,8 @@
 """Reads a YAML tree into typed sections, and describes the same sections as a JSON Schema.
 
-A section's fields may be Text, bool, int, a Literal, another section, a list, a dict keyed by
-Text, a union of different shapes, or any of these under Annotated with a description (a string)
-or a Scalar. A lone value stands for a list of one, and a null field for its default.
+A section's fields may be Node (as it is), Text, bool, int, a Literal, another section, a list, a
+dict keyed by Text, a union of different shapes, or any of these under Annotated with a description
+(a string) or a Scalar. A lone value stands for a list of one, and a null field for its default.
 """
 
 import functools
@@ -43,8 +43,8 @@ class Section(msgspec.Struct, kw_only=True):
         return (field.rstrip("_").replace("_", "-"),)
 
 
-def read(node: Node, section: type[S]) -> S:
-    return typing.cast(S, _reader(section)(node, "the file"))
+def read(node: Node, section: type[S], name: str = "the file") -> S:
+    return typing.cast(S, _section_reader(section)(node, name))
 
 
 def _unwrap(hint: Any) -> tuple[Any, tuple[Any, ...]]:
@@ -71,6 +71,8 @@ def _reader(hint: Any) -> Reader:
         if types.NoneType not in arguments:
             return read_value
         return lambda node, name: None if node.value is None else read_value(node, name)
+    if origin is Node:
+        return lambda node, name: node
     if origin is list:
         return _list_reader(_reader(arguments[0]))
     if origin is dict:

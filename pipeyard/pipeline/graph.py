@@ -4,6 +4,7 @@ import functools
 import graphlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 
 import msgspec
 
@@ -118,17 +119,27 @@ class Graph:
 
 
 def select(plan: Plan, target: str) -> Plan:
-    """The plan cut down to one job or scope and all that it needs."""
+    """The plan cut down to some jobs or scopes and all that they need."""
     graph = Graph(plan)
-    if target == ROOT or target not in graph.items:
-        remedy = suggest(target, filter(None, graph.items), "jobs")
-        raise InvalidError(f"{plan.file} has no job '{target}'; {remedy}")
-    wanted = graph.upstream([target])
+    words = [target] if target in graph.items else target.split(",")
+    wanted = graph.upstream(item for word in words for item in _named(graph, word.strip()))
     kept = {item.id for item_id in wanted for item in graph.lineage(item_id)}
-    cleanups = [item.id for item in plan.items if item.id not in kept and item.when == "always"]
+    cleanups = [item.id for item in plan.items if item.id not in kept and item.is_cleanup]
     notes = [f"the target leaves out cleanup: {', '.join(cleanups)}"] if cleanups else []
     return msgspec.structs.replace(
         plan,
         items=tuple(item for item in plan.items if item.id in kept),
         notes=(*plan.notes, *notes),
     )
+
+
+def _named(graph: Graph, word: str) -> list[str]:
+    """A name, else a glob, which may leave out the stage."""
+    names = list(filter(None, graph.items))
+    if word in names:
+        return [word]
+    if found := [name for name in names if fnmatchcase(name, word)]:
+        return found
+    if found := [name for name in names if fnmatchcase(name, f"*.{word}")]:
+        return found
+    raise InvalidError(f"{graph.plan.file} has no job '{word}'; {suggest(word, names, 'jobs')}")

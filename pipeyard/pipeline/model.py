@@ -1,6 +1,7 @@
 """What a run is made of. Every format is read into these types."""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -9,6 +10,9 @@ import msgspec
 from pipeyard.errors import Location
 
 DEFAULT_QUEUE = "default"
+USUAL_QUEUES = (DEFAULT_QUEUE, "gpu", "mad_server", "mad_client", "lsf")
+SEALED = "***"
+"""What the record has for a secret output."""
 ROOT = ""
 """The id of the scope that is the run itself."""
 
@@ -78,6 +82,10 @@ class Step(Value, frozen=True, kw_only=True):
     """Relative to the workspace, or absolute."""
     timeout: float | None = None
     """Seconds, counted once the image is there."""
+    path: tuple[str, ...] = ()
+    """Folders to put at the front of PATH."""
+    in_job_container: bool = False
+    """Runs in the container that the attempt has started for the whole job."""
     builder: bool = False
     """Gets the workspace's HOME and volumes, $BUILDER_OUTPUT, the container engine and registry
     logins, and no kube context but those of `clusters`."""
@@ -85,6 +93,27 @@ class Step(Value, frozen=True, kw_only=True):
     """Volume name -> path."""
     clusters: tuple[str, ...] = ()
     """The cluster names that the step uses. The first is its current context."""
+
+
+class Container(Value, frozen=True, kw_only=True):
+    """One that lives as long as a job: for its steps to run in, or a service beside them."""
+
+    image: str
+    options: str = ""
+    """More arguments for `docker create`."""
+    env: dict[str, str] = {}
+    ports: tuple[str, ...] = ()
+    volumes: tuple[str, ...] = ()
+    docker_socket: bool = False
+
+
+class Obstacle(Value, frozen=True):
+    """Why a job cannot run as things are. It stops only a run that includes the job."""
+
+    message: str
+    at: Location
+    kind: Literal["unsupported", "setting", "machine"] = "unsupported"
+    """Only the first is a fault of the file, for `check`."""
 
 
 class FailedTest(Value, frozen=True):
@@ -98,6 +127,17 @@ class Tests(Value, frozen=True, kw_only=True):
     skipped: int = 0
     failures: tuple[FailedTest, ...] = ()
     """The first few."""
+
+
+def sum_of_tests(parts: Iterable[Tests | None]) -> Tests | None:
+    if not (known := [part for part in parts if part]):
+        return None
+    return Tests(
+        passed=sum(part.passed for part in known),
+        failed=sum(part.failed for part in known),
+        skipped=sum(part.skipped for part in known),
+        failures=tuple(failure for part in known for failure in part.failures)[:20],
+    )
 
 
 class Details(Value, frozen=True, kw_only=True):
@@ -138,6 +178,12 @@ class Item(Value, frozen=True, kw_only=True, tag_field="kind"):
     spec: dict[str, Any] = {}
     """Read only by the format that wrote it."""
     at: Location | None = None
+    cleans_up: bool = False
+    """Its format's own condition lets it run whatever happens."""
+
+    @property
+    def is_cleanup(self) -> bool:
+        return self.when == "always" or self.cleans_up
 
 
 class Job(Item, frozen=True, kw_only=True, tag="job"):
@@ -160,6 +206,9 @@ class Job(Item, frozen=True, kw_only=True, tag="job"):
     arrives_from: str | None = None
     """The job that sends this one's workspace."""
     kept: Kept | None = None
+    obstacles: tuple[Obstacle, ...] = ()
+    has_services: bool = False
+    """Needs containers for what no program on the host can stand in for."""
 
     @property
     def secrets(self) -> list[str]:
@@ -191,6 +240,12 @@ class Source(Value, frozen=True, kw_only=True):
     """A local run works in the folder itself, not on a copy."""
     ignore: tuple[str, ...] = ()
     """What a copy leaves out, as lines of a .gitignore at the top of the folder."""
+    follows_git: bool = False
+    """A copy leaves out .git and what git ignores, in place of `ignore`."""
+    history: int | None = 0
+    """How many commits a copy gets as a repository of its own. None is all."""
+    on_demand: bool = False
+    """A workspace starts empty, and jobs check the source out when they want it."""
     repository: Repository | None = None
     """The commit that workers fetch. Without one, they get a snapshot of the folder."""
 
@@ -222,6 +277,8 @@ class Plan(Value, frozen=True, kw_only=True):
     missing: tuple[Missing, ...] = ()
     notes: tuple[str, ...] = ()
     """What the user should know before the run starts."""
+    queues: tuple[str, ...] = ()
+    """The queues that were known when the file was read, for jobs placed during the run."""
     adopts: dict[str, Adoption] = {}
     """By workspace key."""
 

@@ -70,6 +70,9 @@ class Progress:
     def apply(self, event: Event) -> None:
         self.event_count += 1
         self._add(event.items)
+        opens = event.status == Status.RUNNING and isinstance(self.items.get(event.id), Scope)
+        if opens and event.id in self.jobs:
+            self._drop_stand_in(event.id)
         if job := self.jobs.get(event.id):
             self._apply_to_job(job, event)
         elif event.id == ROOT and event.status:
@@ -78,11 +81,17 @@ class Progress:
     def _add(self, items: Iterable[Job | Scope]) -> None:
         for item in items:
             self.items[item.id] = item
-            if isinstance(item, Job):
+            # Until a scope has expanded, it is shown as the job that it will be made from.
+            if job := item if isinstance(item, Job) else item.template:
                 around = self.items.get(item.parent)
-                cleanup = "always" in (item.when, around and around.when)
-                self.jobs[item.id] = JobState(id=item.id, queue=item.queue, cleanup=cleanup)
+                cleanup = item.is_cleanup or bool(around and around.is_cleanup)
+                self.jobs[item.id] = JobState(id=item.id, queue=job.queue, cleanup=cleanup)
                 self.run.jobs.append(self.jobs[item.id])
+            if item.parent in self.jobs:
+                self._drop_stand_in(item.parent)
+
+    def _drop_stand_in(self, scope: str) -> None:
+        self.run.jobs.remove(self.jobs.pop(scope))
 
     def _apply_to_run(self, status: Status, event: Event) -> None:
         # An open run is only queued until one of its jobs starts.

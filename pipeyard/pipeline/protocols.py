@@ -1,12 +1,25 @@
 """How formats and machines plug into the engine."""
 
 import importlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from pipeyard.errors import JobFailedError
-from pipeyard.pipeline.model import Job, Plan, Repository, Scope, Status, Step
+from pipeyard.errors import InvalidError, JobFailedError
+from pipeyard.pipeline.graph import Graph
+from pipeyard.pipeline.model import (
+    USUAL_QUEUES,
+    Container,
+    Job,
+    Plan,
+    Repository,
+    Scope,
+    Status,
+    Step,
+    Tests,
+)
+from pipeyard.settings import Settings
 
 Outputs = Mapping[str, Mapping[str, str]]
 """Job id -> output name -> value."""
@@ -19,6 +32,13 @@ class Request(NamedTuple):
     source: Path
     params: Mapping[str, str]
     run_id: str
+    settings: Settings = Settings()
+    queues: Sequence[str] = USUAL_QUEUES
+    """Those that a file's own words, such as Azure's demands, can be taken to name."""
+    advance: Callable[[str, int], int] = lambda name, first: first
+    """The next value of a counter that lasts between runs. Only a real run advances it."""
+    fetch: Callable[[str, str | None], Path] = lambda url, ref: Path(url)
+    """A folder, or a git URL at a ref, to read more files from."""
 
     @property
     def name(self) -> str:
@@ -31,12 +51,21 @@ class Request(NamedTuple):
 class Facts(NamedTuple):
     """What is known when an item's needs are final."""
 
+    graph: Graph
     statuses: Mapping[str, Status]
-    """Of the item's needs."""
+    """Of all that is upstream of the item."""
     outputs: Outputs
     upstream_failed: bool
-    """Something that the item needs, directly or not, failed."""
-    cancelled: bool
+    cancelled: Collection[str]
+    """The scopes around the item that are being cancelled."""
+    started: bool
+    """It was let through, and is asked about again because of a cancel."""
+
+
+class Placement(NamedTuple):
+    queue: str
+    demands: Mapping[str, str]
+    timeout: float | None
 
 
 class Decision(NamedTuple):
@@ -44,8 +73,10 @@ class Decision(NamedTuple):
 
     end_as: Status | None = None
     reason: str = ""
-    queue: str | None = None
-    """Replaces a job's queue."""
+    outputs: Mapping[str, str] = {}
+    """For a job that ends here."""
+    placement: Placement | None = None
+    """Replaces a job's own."""
     children: Sequence[Job | Scope] = ()
     """Added to a scope before it opens."""
 
@@ -58,8 +89,48 @@ class Attempt(Protocol):
     inputs: Outputs
     """The outputs of the jobs that this one needs."""
 
-    def exec(self, step: Step) -> int:
-        """Run a step to its end, with its output going to the log, and return its exit code."""
+    number: int
+    worker: str
+    settings: Settings
+    """The worker's own."""
+    environment: Mapping[str, str]
+    """What steps on the host inherit."""
+    folder: Path
+    """The workspace."""
+
+    @property
+    def scratch(self) -> Path:
+        """A private folder that is removed when the attempt ends."""
+
+    @property
+    def caches(self) -> Path:
+        """A folder that this pipeline's runs share on this worker."""
+
+    def facts(self) -> Facts:
+        """As `decide` has them, with secret outputs opened and masked."""
+
+    def exec(self, step: Step, write: Callable[[bytes], None] | None = None) -> int:
+        """Run a step to its end and return its exit code. Its output goes to `write` or the log."""
+
+    def check_stop(self) -> None:
+        """Raise JobStoppedError if the job has been told to stop."""
+
+    def despite_stop(self, seconds: float) -> AbstractContextManager[None]:
+        """Let steps run for that long after an order to stop, unless it is a forced one."""
+
+    def start_containers(
+        self, own: Container | None, services: Mapping[str, Container]
+    ) -> Mapping[str, Mapping[str, str]]:
+        """Start them for the rest of the attempt. Gives each service's port -> the host's."""
+
+    def secret(self, name: str) -> str | None: ...
+
+    def mask(self, value: str) -> None: ...
+
+    def holds_secret(self, text: str) -> bool: ...
+
+    def write(self, data: bytes) -> None:
+        """Add to the log."""
 
     def say(self, text: str) -> None:
         """Add a line to the log."""
@@ -70,7 +141,17 @@ class Attempt(Protocol):
     def read_outbox(self, name: str, limit: int) -> str | None:
         """The first `limit` bytes of a file that a step left in $BUILDER_OUTPUT."""
 
-    def set_output(self, name: str, value: str) -> None: ...
+    def set_output(self, name: str, value: str, *, secret: bool = False) -> None: ...
+
+    def report_tests(self, tests: Tests) -> None: ...
+
+    def publish(self, name: str, top: Path, paths: Sequence[str]) -> None:
+        """Add files to the run's artifact of that name, for any later step to download."""
+
+    def download(
+        self, name: str | None, target: Path, place: Callable[[str], str | None]
+    ) -> list[str]:
+        """`place` turns NAME/PATH into a path under `target`. Returns every NAME/PATH there is."""
 
     def keep_artifacts(self, patterns: Sequence[str]) -> list[str]:
         """Keep what the globs match under the workspace, and return those paths.
@@ -84,8 +165,8 @@ class Attempt(Protocol):
     def push_image(self, name: str) -> str:
         """Push an image from the worker's engine, and return its digest."""
 
-    def checkout(self, repository: Repository, folder: str) -> None:
-        """Fetch a repository into a folder under the workspace."""
+    def checkout(self, repository: Repository | None, folder: str) -> None:
+        """Put a repository, or else the run's source, into a folder under the workspace."""
 
 
 class Format(Protocol):
@@ -93,11 +174,15 @@ class Format(Protocol):
 
     def read(self, request: Request) -> Plan: ...
 
+    def expand(self, request: Request) -> str:
+        """The file with its templates written out."""
+        raise InvalidError("this format has no templates; leave out --expanded")
+
     def decide(self, plan: Plan, item: Job | Scope, facts: Facts) -> Decision:
         """Settle an item whose `when` is `ask`. It must be pure: it may be asked twice."""
-        if facts.cancelled:
+        if item.parent in facts.cancelled:
             return Decision(Status.CANCELLED)
-        if facts.upstream_failed or Status.SKIPPED in facts.statuses.values():
+        if facts.upstream_failed or Status.SKIPPED in map(facts.statuses.get, item.needs):
             return Decision(Status.SKIPPED)
         return Decision()
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pipeyard.errors import InvalidError, suggest
 from pipeyard.pipeline import ids
 from pipeyard.pipeline.graph import Graph
-from pipeyard.pipeline.model import ROOT, Adoption, Job, Kept, Plan, Scope, Status
+from pipeyard.pipeline.model import ROOT, SEALED, Adoption, Job, Kept, Plan, Scope, Status
 from pipeyard.pipeline.progress import Progress
 
 HasWorkspace = Callable[[str, str], bool]
@@ -36,9 +36,8 @@ class Rerun:
         if run.status == Status.SUCCEEDED and start is None:
             raise InvalidError(f"nothing failed in run {ids.short(run.id)}; leave out --failed")
         self._add(job.id for job in run.jobs if job.status != Status.SUCCEEDED)
-        self._add({job.id for job in graph.plan.jobs_and_templates} - self._earlier.jobs.keys())
         self._add([] if start is None else [start])
-        while lacking := self._jobs_that_must_refill():
+        while lacking := self._jobs_that_must_refill() or self._jobs_with_wanted_secrets():
             self._add(lacking)
         self._note_teardowns()
         return self._plan()
@@ -71,6 +70,14 @@ class Rerun:
                 return fillers
         return []
 
+    def _jobs_with_wanted_secrets(self) -> list[str]:
+        """A secret output dies with its run."""
+        sealed = [job.id for job in self._earlier.run.jobs if SEALED in job.outputs.values()]
+        wanted = (
+            {need for job in self._again for need in self._graph.needed_jobs(job)} if sealed else ()
+        )
+        return [job for job in sealed if job in wanted and job not in self._again]
+
     def _adopt(self, key: str, filler: str) -> bool:
         worker = self._earlier.jobs[filler].worker
         if worker and self._has_workspace and self._has_workspace(worker, key):
@@ -90,9 +97,10 @@ class Rerun:
     def _plan(self) -> Plan:
         items = []
         for item in self._graph.plan.items:
+            # A scope that expanded keeps its jobs, unless what it expanded from runs again.
             parent = self._graph.items[item.parent]
             if not (item.parent in self._again and isinstance(parent, Scope) and parent.template):
-                items.append(self._job(item) if isinstance(item, Job) else self._scope(item))
+                items.append(self._job(item) if isinstance(item, Job) else item)
         plan = self._graph.plan
         return replace(plan, items=tuple(items), adopts=self._adopts, notes=tuple(self._notes))
 
@@ -107,9 +115,3 @@ class Rerun:
             details=state.details,
         )
         return replace(job, kept=kept)
-
-    def _scope(self, scope: Scope) -> Scope:
-        """One that expanded keeps its jobs, unless what it expanded from runs again."""
-        if scope.template:
-            return replace(scope, when="ask" if scope.id in self._again else "success")
-        return scope

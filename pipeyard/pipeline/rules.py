@@ -48,12 +48,12 @@ def _picks(rule: Rule, job: Job) -> bool:
 
 
 def _rule_job(job: Job, rules: Sequence[Rule]) -> Job:
-    """A rule for jobs beats one for a pool, then comes the job's own queue, then the pipeline's."""
+    """A rule for jobs beats the job's own queue, which beats a pool's, then a pipeline's."""
     picked = [rule for rule in rules if _picks(rule, job)]
     queues = [
         *(rule.queue for rule in picked if rule.jobs is not None),
-        *(rule.queue for rule in picked if rule.pool is not None),
         job.queue if job.queue != model.DEFAULT_QUEUE else None,
+        *(rule.queue for rule in picked if rule.pool is not None),
         *(rule.queue for rule in picked),
     ]
     locks = [lock for rule in picked if rule.jobs is not None for lock in _locks(rule)]

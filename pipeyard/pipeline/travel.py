@@ -18,6 +18,9 @@ def place_workspaces(plan: Plan, *, on_fleet: bool) -> Plan:
     """A local run has one worker, so it needs no moves, but a build's routes are checked alike."""
     if plan.source.in_place and not on_fleet:
         return plan
+    if plan.source.on_demand:
+        # Such a workspace is only where jobs like to return to, so each queue can have its own.
+        return replace(plan, items=tuple(map(_on_own_queue, plan.items)))
     sharers: dict[str, list[Job]] = {}
     for job in plan.jobs_and_templates:
         if job.workspace:
@@ -33,7 +36,37 @@ def place_workspaces(plan: Plan, *, on_fleet: bool) -> Plan:
                 )
             moved = _with_moves(plan, key, jobs)
             plan = moved if on_fleet else plan
+        elif any(job.demands for job in jobs):
+            plan = _with_shared_demands(plan, key, jobs)
     return plan
+
+
+def _with_shared_demands(plan: Plan, key: str, jobs: Sequence[Job]) -> Plan:
+    """Whichever job comes first chooses the worker for them all."""
+    demands: dict[str, str] = {}
+    for job in jobs:
+        for name, value in job.demands.items():
+            if value and demands.get(name) not in (None, "", value):
+                raise InvalidError(
+                    f"jobs in workspace '{key}' demand {name}={demands[name]} and {name}={value}",
+                    job.at,
+                )
+            demands[name] = value or demands.get(name, "")
+
+    def shared(item: Job | Scope) -> Job | Scope:
+        if isinstance(item, Job):
+            return replace(item, demands=demands) if item.workspace == key else item
+        if item.template and item.template.workspace == key:
+            return replace(item, template=replace(item.template, demands=demands))
+        return item
+
+    return replace(plan, items=tuple(map(shared, plan.items)))
+
+
+def _on_own_queue(item: Job | Scope) -> Job | Scope:
+    if isinstance(item, Job) and item.workspace:
+        return replace(item, workspace=f"{item.queue}-{item.workspace}".lower())
+    return item
 
 
 def _with_moves(plan: Plan, key: str, jobs: Sequence[Job]) -> Plan:

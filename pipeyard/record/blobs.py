@@ -16,6 +16,9 @@ class Blobs(Protocol):
 
     def put(self, key: str, data: bytes | bytearray) -> None: ...
 
+    def put_new(self, key: str, data: bytes) -> bool:
+        """Store a blob unless it exists, and say whether this call did."""
+
     def put_file(self, key: str, file: Path) -> None:
         """Store a file, which the caller no longer needs."""
 
@@ -44,6 +47,19 @@ class FolderBlobs:
     def put(self, key: str, data: bytes | bytearray) -> None:
         with self._writing(key) as draft, open(draft, "wb") as file:
             file.write(data)
+
+    def put_new(self, key: str, data: bytes) -> bool:
+        folder, _, name = key.rpartition("/")
+        draft = f"{folder}/.{name}.{os.urandom(4).hex()}"
+        self.put(draft, data)
+        with self._explaining("write to"):
+            try:
+                os.link(self.describe(draft), self.describe(key))
+            except FileExistsError:
+                return False
+            finally:
+                os.unlink(self.describe(draft))
+        return True
 
     def put_file(self, key: str, file: Path) -> None:
         with self._writing(key) as draft:

@@ -1,6 +1,7 @@
 """The layout of the record. docs/record.md describes it for other programs."""
 
 import hashlib
+import os
 import re
 import time
 from collections import Counter
@@ -17,6 +18,8 @@ from pipeyard.pipeline.progress import RunState
 from pipeyard.record.blobs import open_blobs
 
 FORMAT_VERSION = 1
+# More than could ever be taken between one caller's look at a counter and its write.
+KEPT_COUNTS = 500
 READ_BYTES = 1024 * 1024
 
 T = TypeVar("T")
@@ -28,6 +31,7 @@ class LocalOwner(Value, frozen=True):
     host: str
     home: str
     worker: str
+    containers: bool = True
 
 
 class Header(Value, frozen=True, kw_only=True):
@@ -64,6 +68,18 @@ class Record:
             problem = f"{len(found)} runs start with" if found else "there is no run"
             raise InvalidError(f"{problem} '{wanted}'; `pipeyard runs` lists them")
         return found[0]
+
+    def count(self, name: str, first: int) -> int:
+        """A counter's next value. Each value is a blob, which only one caller can make."""
+        folder = f"counters/{file_name(name)}"
+        while True:
+            taken = sorted(map(int, self.blobs.names(folder)))
+            value = taken[-1] + 1 if taken else first
+            if self.blobs.put_new(f"{folder}/{value}", b""):
+                break
+        for old in taken[:-KEPT_COUNTS]:
+            self.blobs.delete(f"{folder}/{old}")
+        return value
 
     def sizes(self) -> Counter[str]:
         found: Counter[str] = Counter()
@@ -113,16 +129,19 @@ class RunRecord:
         """A workspace on its way between workers."""
         return self._blobs.open(f"{self.folder}/parcels/{file_name(job)}")
 
-    def delete_parcels(self) -> None:
-        self._blobs.delete(f"{self.folder}/parcels")
+    def delete_sealed(self) -> None:
+        """What was of use only together with the store."""
+        for name in {"parcels", "key"}.intersection(self._blobs.names(self.folder)):
+            self._blobs.delete(f"{self.folder}/{name}")
 
     def take_over(self, earlier: "RunRecord", jobs: Iterable[str]) -> None:
         """Copy a run's source and some jobs' artifacts, so that it can be pruned on its own."""
         if "source.tar" in self._blobs.names(earlier.folder):
             self._blobs.copy(f"{earlier.folder}/source.tar", f"{self.folder}/source.tar")
         for job in jobs:
-            if key := earlier._latest_artifacts(job):
-                self._blobs.copy(key, self._artifacts_key(job, 0))
+            for name in earlier._latest_artifacts(job):
+                to = f"{self._artifacts_folder(job)}/000{name[3:]}"
+                self._blobs.copy(f"{earlier._artifacts_folder(job)}/{name}", to)
 
     def write_summary(self, run: RunState) -> None:
         summary = Summary(version=FORMAT_VERSION, run=run)
@@ -160,21 +179,31 @@ class RunRecord:
     def describe_logs(self) -> str:
         return self._blobs.describe(f"{self.folder}/logs")
 
-    def write_artifacts(self, job: str, attempt: int, archive: Path) -> None:
-        self._blobs.put_file(self._artifacts_key(job, attempt), archive)
+    def write_artifacts(self, job: str, attempt: int, archive: Path, name: str = "") -> None:
+        """A named artifact may be added to, so each of its archives has a name of its own."""
+        part = f".{file_name(name.lower())}.{time.time_ns()}" if name else ""
+        self._blobs.put_file(f"{self._artifacts_folder(job)}/{attempt:03}{part}.tar", archive)
 
-    def artifacts(self, job: str) -> IO[bytes] | None:
-        """Those of the last attempt that kept any."""
-        key = self._latest_artifacts(job)
-        return self._blobs.open(key) if key else None
+    def artifacts(self, job: str, name: str | None = None) -> Iterator[IO[bytes]]:
+        """The archives of the last attempt that kept any."""
+        for archive in self._latest_artifacts(job):
+            is_wanted = name is None or archive[4:].rsplit(".", 2)[0] == file_name(name.lower())
+            if is_wanted and (
+                stream := self._blobs.open(f"{self._artifacts_folder(job)}/{archive}")
+            ):
+                yield stream
 
-    def _latest_artifacts(self, job: str) -> str | None:
-        folder = f"{self.folder}/artifacts/{file_name(job)}"
-        names = self._blobs.names(folder)
-        return f"{folder}/{names[-1]}" if names else None
+    def sealing_key(self) -> bytes:
+        """For secret outputs, which only the store has. It is deleted when the run ends."""
+        self._blobs.put_new(f"{self.folder}/key", os.urandom(32))
+        return b"".join(self._stream(f"{self.folder}/key"))
 
-    def _artifacts_key(self, job: str, attempt: int) -> str:
-        return f"{self.folder}/artifacts/{file_name(job)}/{attempt:03}.tar"
+    def _latest_artifacts(self, job: str) -> list[str]:
+        names = self._blobs.names(self._artifacts_folder(job))
+        return [name for name in names if name[:3] == names[-1][:3]]
+
+    def _artifacts_folder(self, job: str) -> str:
+        return f"{self.folder}/artifacts/{file_name(job)}"
 
     def _log_folder(self, job: str, attempt: int) -> str:
         return f"{self.folder}/logs/{file_name(job)}.{attempt}"

@@ -35,6 +35,19 @@ class S3Blobs:
         with self._s3() as s3:
             s3.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data)
 
+    def put_new(self, key: str, data: bytes) -> bool:
+        with self._s3() as s3:
+            try:
+                s3.put_object(
+                    Bucket=self._bucket, Key=self._prefix + key, Body=data, IfNoneMatch="*"
+                )
+            except ClientError as error:
+                # 409 is the answer while another write of the key is under way.
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] in (409, 412):
+                    return False
+                raise
+        return True
+
     def put_file(self, key: str, file: Path) -> None:
         with self._s3() as s3:
             s3.upload_file(str(file), self._bucket, self._prefix + key)

@@ -32,8 +32,7 @@ def close(record: RunRecord, store: "Store") -> None:
     for job, attempt in store.attempts_with_tails(record.id):
         if (tail := store.log_tail(record.id, job, attempt)) and tail[1]:
             record.write_log(job, attempt, *tail)
-    if any(job.sends_workspace for job in reader.header.plan.jobs):
-        record.delete_parcels()
+    record.delete_sealed()
     record.write_summary(reader.run)
     store.close_run(record.id)
 

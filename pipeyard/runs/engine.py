@@ -1,14 +1,15 @@
 """A store and a record, and what must follow from each change in the store."""
 
 import functools
-from collections import defaultdict
+import logging
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from pipeyard import formats
 from pipeyard.pipeline import canvas
-from pipeyard.pipeline.model import Plan
-from pipeyard.pipeline.protocols import Facts
+from pipeyard.pipeline.model import Plan, Status
+from pipeyard.pipeline.protocols import Decision, Facts
 from pipeyard.record.record import LocalOwner, Record
 from pipeyard.runs.plans import Plans
 from pipeyard.settings import Settings
@@ -17,6 +18,8 @@ from pipeyard.store.replies import Ready, Reply
 
 if TYPE_CHECKING:
     from pipeyard.runs.publisher import Publisher
+
+logger = logging.getLogger(__name__)
 
 
 class Engine:
@@ -56,9 +59,9 @@ class Engine:
 
     def ready_after(self, reply: Reply) -> list[Ready]:
         """The jobs that a change made ready, once the formats have answered what it asked."""
-        ready, asks = list(reply.ready), list(reply.asks)
+        ready, asks = list(reply.ready), deque(reply.asks)
         while asks:
-            answer = self._ask_format(*asks.pop())
+            answer = self._ask_format(*asks.popleft())
             ready += answer.ready
             asks += answer.asks
         return ready
@@ -72,17 +75,33 @@ class Engine:
                 pieces = canvas.shape(graph, list(entries))
                 self.publisher.publish(run, list(entries.values()), pieces)
 
-    def _ask_format(self, run: str, item_id: str) -> Reply:
-        graph = self.plans.latest(run)
-        known = graph and self.store.facts(run, graph.items[item_id]).facts
-        if not graph or not known:
-            return Reply()
-        item = graph.items[item_id]
-        facts = Facts(
-            statuses=dict(zip(item.needs, known.statuses, strict=True)),
-            outputs=self.store.outputs(run, graph.needed_jobs(item_id)),
+    def facts(self, run: str, item_id: str) -> Facts | None:
+        """None if the item has ended meanwhile."""
+        if not (graph := self.plans.latest(run)):
+            return None
+        needs = [need for item in graph.lineage(item_id) for need in item.needs]
+        upstream = list(graph.upstream(needs))
+        if not (known := self.store.facts(run, item_id, upstream).facts):
+            return None
+        return Facts(
+            graph=graph,
+            statuses=dict(zip(upstream, known.statuses, strict=True)),
+            outputs=self.store.outputs(run, upstream),
             upstream_failed=known.upstream_failed,
             cancelled=known.cancelled,
+            started=known.started,
         )
-        decision = formats.get_format(graph.plan.format).decide(graph.plan, item, facts)
-        return self.store.decide(run, item_id, known.cancelled, decision)
+
+    def _ask_format(self, run: str, item_id: str) -> Reply:
+        if not (facts := self.facts(run, item_id)):
+            return Reply()
+        plan = facts.graph.plan
+        try:
+            decision = formats.get_format(plan.format).decide(
+                plan, facts.graph.items[item_id], facts
+            )
+        except Exception as error:
+            # Asking again would give the same fault, and the run must end.
+            logger.exception("a fault in a format", extra={"run": run, "job": item_id})
+            decision = Decision(Status.FAILED, f"a fault in Pipeyard: {error!r}")
+        return self.store.decide(run, item_id, len(facts.cancelled), decision)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from pipeyard.errors import InvalidError, UnavailableError
+from pipeyard.pipeline.model import USUAL_QUEUES
 from pipeyard.runs.engine import Engine
 from pipeyard.settings import PREFIX, Rule, Settings
 
@@ -41,6 +42,11 @@ def _found(engine: Engine) -> dict[str, str]:
     if fleet["record"] != mark:
         blobs.delete(f"fleets/{mark}")
     return fleet
+
+
+def known_queues(engine: Engine) -> list[str]:
+    served = (queue for worker in engine.store.survey().workers for queue in worker.queues)
+    return list(dict.fromkeys([*USUAL_QUEUES, *served]))
 
 
 def fleet_rules(engine: Engine) -> tuple[Rule, ...]:

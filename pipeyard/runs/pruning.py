@@ -1,5 +1,7 @@
 """Deletes old records and workspaces, by age or size, and never those of an unfinished run."""
 
+import contextlib
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 
@@ -40,7 +42,22 @@ def prune_workspaces(settings: Settings) -> list[str]:
     pruned = list(_surplus(sizes, settings.workspace_days, settings.workspace_gb, is_released))
     for run_id in pruned:
         files.remove_tree(top / run_id)
+    _prune_caches(settings)
     return pruned
+
+
+def _prune_caches(settings: Settings) -> None:
+    """By the same limits, least recently used first."""
+    sizes = dict(files.sizes(str(settings.state / "caches")))
+    excess = sum(sizes.values()) - settings.workspace_gb * 1e9
+    with contextlib.suppress(FileNotFoundError):  # Another worker is doing the same.
+        for path in sorted(sizes, key=os.path.getmtime):
+            if (
+                excess > 0
+                or time.time() - os.path.getmtime(path) > settings.workspace_days * DAY_SECONDS
+            ):
+                excess -= sizes[path]
+                os.unlink(path)
 
 
 def _surplus(

@@ -1,16 +1,20 @@
 """From a file to a checked plan. Nothing here needs Redis or Celery."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pipeyard import formats, git
-from pipeyard.errors import InvalidError
+from pipeyard.errors import InvalidError, UnsupportedError
 from pipeyard.pipeline import graph
-from pipeyard.pipeline.model import Plan
-from pipeyard.pipeline.protocols import Request
+from pipeyard.pipeline.model import USUAL_QUEUES, Obstacle, Plan
+from pipeyard.pipeline.protocols import Format, Request
 from pipeyard.pipeline.rules import apply_rules
 from pipeyard.pipeline.travel import place_workspaces
-from pipeyard.settings import Rule
+from pipeyard.settings import Rule, Settings
+
+NO_SETTINGS = Settings()
+MOST_OBSTACLES_SHOWN = 20
 
 
 def read_plan(
@@ -21,13 +25,43 @@ def read_plan(
     source: Path | None = None,
     format_name: str | None = None,
     target: str | None = None,
+    settings: Settings = NO_SETTINGS,
+    queues: Sequence[str] = USUAL_QUEUES,
+    for_real: bool = False,
 ) -> Plan:
-    folder = file.absolute().parent.resolve()
-    source = source.resolve() if source else git.find_top(folder) or folder
-    reader = formats.get_format(formats.choose_format(file, format_name))
-    plan = reader.read(Request(file, source, params, run_id))
+    """Only a plan that is read `for_real` advances counters."""
+    with opened(file, source, format_name, params, settings) as (reader, request):
+        request = request._replace(run_id=run_id, queues=queues)
+        if for_real:
+            from pipeyard.record.record import Record
+
+            request = request._replace(advance=Record(settings.record_location).count)
+        plan = reader.read(request)
     graph.Graph(plan).check()
     return plan if target is None else graph.select(plan, target)
+
+
+@contextlib.contextmanager
+def opened(
+    file: Path,
+    source: Path | None,
+    format_name: str | None,
+    params: Mapping[str, str],
+    settings: Settings,
+) -> Iterator[tuple[Format, Request]]:
+    folder = file.absolute().parent.resolve()
+    source = source.resolve() if source else git.find_top(folder) or folder
+    with contextlib.ExitStack() as checkouts:
+
+        def fetch(location: str, ref: str | None) -> Path:
+            if Path(location).is_dir():
+                return Path(location).resolve()
+            from pipeyard.runs.repositories import checked_out
+
+            return checkouts.enter_context(checked_out(settings, location, ref))[0]
+
+        reader = formats.get_format(formats.choose_format(file, format_name))
+        yield reader, Request(file, source, params, "", settings, fetch=fetch)
 
 
 def place(plan: Plan, rules: Sequence[Rule], *, on_fleet: bool) -> Plan:
@@ -40,9 +74,26 @@ def place(plan: Plan, rules: Sequence[Rule], *, on_fleet: bool) -> Plan:
     return place_workspaces(apply_rules(plan, rules, branch), on_fleet=on_fleet)
 
 
-def require_values(plan: Plan) -> None:
+def obstacles(plan: Plan) -> list[Obstacle]:
+    return list(dict.fromkeys(found for job in plan.jobs_and_templates for found in job.obstacles))
+
+
+def refusal(found: Sequence[Obstacle]) -> InvalidError | UnsupportedError:
+    lines = [
+        found[0].message,
+        *(f"{each.at}: {each.message}" for each in found[1:MOST_OBSTACLES_SHOWN]),
+    ]
+    if len(found) > MOST_OBSTACLES_SHOWN:
+        lines.append(f"... and {len(found) - MOST_OBSTACLES_SHOWN} more")
+    kind = InvalidError if all(each.kind == "setting" for each in found) else UnsupportedError
+    return kind("\n".join(lines), found[0].at)
+
+
+def require_runnable(plan: Plan) -> None:
     if plan.missing:
         names = [missing.name for missing in plan.missing]
         flags = " ".join(f"-p {name}=VALUE" for name in names)
         verb = "has" if len(names) == 1 else "have"
         raise InvalidError(f"{', '.join(names)} {verb} no value; add {flags}", plan.missing[0].at)
+    if found := obstacles(plan):
+        raise refusal(found)

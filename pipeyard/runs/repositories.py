@@ -69,12 +69,13 @@ def login_environment(settings: Settings) -> dict[str, str]:
 def checked_out(settings: Settings, url: str, ref: str | None) -> Iterator[tuple[Path, Repository]]:
     """A passing checkout to read the pipeline from, and the commit that workers will fetch."""
     if re.match(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", url):
-        raise InvalidError(f"a login in --repo would go on record; {LOGIN_HINT}")
+        raise InvalidError(f"a login in a repository's URL would go on record; {LOGIN_HINT}")
     url = os.path.abspath(url) if os.path.isdir(url) else url
     name = (
         re.split(r"[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1].strip(".") or "repo"
     )
-    if ref and COMMIT.fullmatch(ref):
+    ref = ref and re.sub(r"^refs/(heads|tags)/", "", ref)
+    if ref and (COMMIT.fullmatch(ref) or ref.startswith("refs/")):
         commands = fetch_commands(Repository(url=url, revision=ref))
     else:
         # A clone knows its branch or tag, which pipelines ask about.
@@ -95,6 +96,10 @@ def checked_out(settings: Settings, url: str, ref: str | None) -> Iterator[tuple
                 encoding="utf-8",
                 errors="replace",
             )
+            if done.returncode and ref and f"{ref} not found" in done.stderr:
+                raise InvalidError(
+                    f"{url} has no branch or tag '{ref}'; name one, or a full commit id"
+                )
             if done.returncode:
                 raise UnavailableError(f"cannot fetch {url}: {done.stderr.strip()}\n({LOGIN_HINT})")
         commit = git.ask(folder, "rev-parse", "HEAD")

@@ -17,7 +17,7 @@ RECORD_VARIABLES = ("AWS_ACCESS", "AWS_SECRET", "AWS_SESSION", "AWS_WEB_IDENTITY
 def find_secret(settings: Settings, name: str) -> str | None:
     if (value := os.environ.get(SECRET_PREFIX + name)) is not None:
         return value
-    if (value := os.environ.get(SECRET_PREFIX + name.upper())) is not None:
+    if (value := os.environ.get(SECRET_PREFIX + re.sub(r"\W", "_", name).upper())) is not None:
         return value
     if not settings.secrets_dir or os.sep in name:
         return None
@@ -27,15 +27,18 @@ def find_secret(settings: Settings, name: str) -> str | None:
         return None
     except OSError as error:
         raise JobFailedError(f"cannot read the secret {name}: {error.strerror}") from None
+    if "\0" in text:
+        raise JobFailedError(
+            f"the secret {name} is binary, and no variable can hold it; store it in base64"
+        )
     # An editor ends a password with a newline that is not part of it. A key file needs its own.
     return text if "\n" in text.rstrip("\r\n") else text.rstrip("\r\n")
 
 
 def describe_missing(settings: Settings, name: str) -> str:
+    variable = SECRET_PREFIX + (name if name.isidentifier() else re.sub(r"\W", "_", name).upper())
     folder = settings.secrets_dir or f"a folder that {PREFIX}SECRETS_DIR names"
-    return (
-        f"the secret {name} is not set; set {SECRET_PREFIX}{name}, or put a file {name} in {folder}"
-    )
+    return f"the secret {name} is not set; set {variable}, or put a file {name} in {folder}"
 
 
 def own_credentials(settings: Settings) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipeyard import files, git
-from pipeyard.errors import InvalidError
+from pipeyard.errors import InvalidError, UnavailableError
 from pipeyard.pipeline.model import Source
 from pipeyard.record.record import RunRecord
 from pipeyard.settings import FILE_NAME, Settings
@@ -20,7 +20,7 @@ def store_snapshot(
     top, paths, size = Path(source.folder), [], 0
     for path in _listing(source, settings):
         # It may hold the Redis password, and no worker reads it.
-        if path != FILE_NAME:
+        if os.path.basename(path) != FILE_NAME:
             paths.append(path)
             size += os.lstat(top / path).st_size
         if size > settings.max_snapshot_gb * 1e9:
@@ -31,16 +31,35 @@ def store_snapshot(
     settings.state.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=settings.state) as temporary:
         archive = Path(temporary, "source")
-        with archive.open("wb") as stream:
-            files.pack(top, paths, stream, compress=on_fleet)
+        with archive.open("wb") as stream, files.packing(stream, compress=on_fleet) as add:
+            add(top, paths)
+            if source.history != 0 and _clone_history(
+                top, source.history, Path(temporary, "clone")
+            ):
+                add(Path(temporary, "clone"), files.walk(Path(temporary, "clone")))
         record.write_source(archive)
+
+
+def _clone_history(top: Path, depth: int | None, to: Path) -> bool:
+    """A .git for the copy. The user's own may hold logins, hooks and far more than is needed."""
+    checkout = git.Checkout(top)
+    if git.find_top(top) != top or not checkout.commit:
+        return False
+    shallow = [f"--depth={depth}"] if depth else []
+    options = ["--quiet", "--no-checkout", "--template=", *shallow]
+    if git.ask(top, "clone", *options, top.as_uri(), str(to)) is None:
+        raise UnavailableError(f"git cannot copy the history of {top}; `git fsck` may say why")
+    git.ask(to, "read-tree", "HEAD")
+    git.ask(to, "remote", "set-url", "origin", checkout.url or top.as_uri())
+    return True
 
 
 def _listing(source: Source, settings: Settings) -> Iterator[str]:
     """A format that copies its source has its own rules. The others get what git would commit."""
     top = Path(source.folder)
-    if not source.in_place:
+    if not source.follows_git:
         return files.walk(top, source.ignore, settings.private_paths)
+    git.Checkout(top).require_readable()
     ignored = git.ask(
         top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
     )

@@ -1,6 +1,7 @@
 """The sweep. Every long-lived process offers to run it, and the store lets one at a time."""
 
 import logging
+import time
 
 from pipeyard.errors import PipeyardError
 from pipeyard.runs import archive
@@ -8,6 +9,8 @@ from pipeyard.runs.engine import Engine
 from pipeyard.store.replies import OpenRun
 
 INTERVAL_SECONDS = 0.5
+# A record that hangs must not keep a worker from its heartbeats for one run after another.
+PATIENCE_SECONDS = 2
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +20,7 @@ def sweep(engine: Engine) -> tuple[OpenRun, ...]:
     runs = engine.dispatch(engine.store.sweep(engine.settings, INTERVAL_SECONDS)).runs
     if runs:
         engine.dispatch(engine.store.break_deadlocks())
+    started = time.monotonic()
     for run in runs:
         record = engine.record.run(run.id)
         try:
@@ -26,4 +30,6 @@ def sweep(engine: Engine) -> tuple[OpenRun, ...]:
                 archive.save_events(record, engine.store, run.archived)
         except PipeyardError as error:
             logger.warning("could not write a run's record: %s", error, extra={"run": run.id})
+            if time.monotonic() - started > PATIENCE_SECONDS:
+                break
     return runs

@@ -38,9 +38,11 @@ def _key(run: str, part: str) -> str:
 def _outline(item: Job | Scope) -> dict[str, Any]:
     """As much of an item as the scripts read."""
     fields = msgspec.to_builtins(item, enc_hook=str)
-    defaults = {"parent": item.parent, "when": item.when}
+    defaults: dict[str, Any] = {"parent": item.parent, "when": item.when}
     if isinstance(item, Job):
         defaults["queue"] = item.queue
+    elif item.template:
+        defaults["template"] = _outline(item.template)
     return defaults | {name: value for name, value in fields.items() if name in _STORE_FIELDS}
 
 
@@ -99,16 +101,22 @@ class Store(Connection):
 
     def finish(self, lease: Lease, report: Report, chord: str | None = None) -> Reply:
         return self.call(
-            "finish", **lease._asdict(), status=report.status, event=report, chord=chord
+            "finish",
+            **lease._asdict(),
+            status=report.status,
+            event=msgspec.structs.replace(report, sealed=None),
+            sealed=report.sealed,
+            chord=chord,
         )
 
     def lose(self, lease: Lease, reason: str) -> Reply:
         return self.call("lose", **lease._asdict(), reason=reason)
 
-    def facts(self, run: str, item: Job | Scope) -> Reply:
-        return self.call("facts", run=run, item=item.id, needs=item.needs)
+    def facts(self, run: str, item: str, upstream: Sequence[str]) -> Reply:
+        return self.call("facts", run=run, item=item, upstream=upstream)
 
-    def decide(self, run: str, item: str, cancelled: bool, decision: Decision) -> Reply:
+    def decide(self, run: str, item: str, cancelled: int, decision: Decision) -> Reply:
+        placement = decision.placement._asdict() if decision.placement else {}
         return self.call(
             "decide",
             encode(decision.children),
@@ -117,7 +125,8 @@ class Store(Connection):
             cancelled=cancelled,
             end_as=decision.end_as,
             reason=decision.reason,
-            queue=decision.queue,
+            outputs=decision.outputs or None,
+            placement={name: value for name, value in placement.items() if value} or None,
             items=[*map(_outline, decision.children)] or None,
         )
 
@@ -202,6 +211,11 @@ class Store(Connection):
         return {
             job: msgspec.json.decode(text) for job, text in zip(jobs, stored, strict=True) if text
         }
+
+    def sealed_outputs(self, run: str, job: str) -> bytes | None:
+        with self.commands() as commands:
+            sealed: bytes | None = commands.hget(_key(run, "sealed"), job)
+        return sealed
 
     def events(self, run: str, after: int, wait_seconds: float = 0) -> list[bytes]:
         """The events that follow the first `after`, as lines of JSON."""

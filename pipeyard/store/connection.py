@@ -55,10 +55,14 @@ class Connection:
                 # Once, for a connection that went stale. Every script is safe to repeat.
                 retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
             )
-        except (ValueError, TypeError):
+            # An option that the driver does not know shows only when a connection is made.
+            pool = self._redis.connection_pool
+            pool.connection_class(**pool.connection_kwargs)
+        except (ValueError, TypeError, redis.RedisError):
             raise InvalidError(
                 "the Redis URL must look like redis://:PASSWORD@HOST:6379/0, rediss://... or "
-                "unix:///PATH, with symbols in the password percent-encoded"
+                "unix:///PATH, with symbols in the password percent-encoded and only "
+                "redis-py's options after '?'"
             ) from None
 
     @contextlib.contextmanager
@@ -66,6 +70,8 @@ class Connection:
         try:
             yield self._redis
         except (redis.RedisError, OSError) as error:
+            if re.search(r"user_script:\d+: (attempt to|bad argument)", str(error)):
+                raise  # A fault in a script of ours, which waiting for Redis would not mend.
             raise UnavailableError(
                 f"cannot use Redis at {without_password(self.url)}: {error}"
             ) from None

@@ -25,6 +25,8 @@ class Report(Value, frozen=True, kw_only=True):
     log_size: int | None = None
     outputs: dict[str, str] = {}
     details: Details | None = None
+    sealed: str | None = None
+    """The secret outputs, encrypted. They are never part of an event."""
 
 
 class Worker(Value, frozen=True, kw_only=True):
@@ -74,6 +76,8 @@ class Claim(Value, frozen=True):
     attempt: int
     plan_size: int
     has_outputs: bool = False
+    filled: bool = False
+    """An earlier job has left its work in this one's workspace."""
 
 
 class Stop(Value, frozen=True):
@@ -91,7 +95,8 @@ class Stop(Value, frozen=True):
 
 class KnownFacts(Value, frozen=True):
     upstream_failed: bool
-    cancelled: bool
+    started: bool
+    cancelled: tuple[str, ...] = ()
     statuses: tuple[Status, ...] = ()
 
 

@@ -8,11 +8,14 @@ from pipeyard.tasks.surroundings import Surroundings
 SHELLS = {
     "process": "pipeyard.tasks.shells.process:ProcessShell",
     "container": "pipeyard.tasks.shells.container:ContainerShell",
+    "job-container": "pipeyard.tasks.shells.job_container:JobContainerShell",
     "host": "pipeyard.tasks.shells.host:HostShell",
 }
 
 
 def choose(step: Step, settings: Settings) -> str:
+    if step.in_job_container and settings.containers:
+        return "job-container"
     if step.image is None:
         return "process"
     return "container" if settings.containers else "host"

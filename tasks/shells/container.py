@@ -3,12 +3,9 @@
 import contextlib
 import os
 import posixpath
-import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from docker.errors import APIError
 from docker.types import LogConfig, Mount
 
 from pipeyard.errors import JobFailedError
@@ -16,6 +13,7 @@ from pipeyard.pipeline.model import Step
 from pipeyard.tasks.shells import builder, images, logins, ownership, running
 from pipeyard.tasks.shells.engine import ATTEMPT_LABEL, connect, explaining, gpu_requests, labels_of
 from pipeyard.tasks.shells.proxy import EngineProxy, Translation
+from pipeyard.tasks.shells.relay import Relay
 from pipeyard.tasks.surroundings import Surroundings
 
 SCRIPT = "/builder/script"
@@ -53,7 +51,7 @@ class ContainerShell:
                 folders = {**folders, ENGINE_SOCKET: at_end.enter_context(proxy)}
             container = self._create(step, image, folders, network)
             at_end.callback(self._engine.remove_container, container)
-            code = running.see_through(_Container(container, write), step, self._around)
+            code = running.see_through(_start(container, write), step, self._around)
             if code == 137 and self._engine.api.inspect_container(container)["State"]["OOMKilled"]:
                 raise JobFailedError("ran out of memory", code)
             return code
@@ -101,58 +99,33 @@ class ContainerShell:
         return created["Id"]
 
     def _environment(self, step: Step, image: images.Image) -> dict[str, str]:
-        names = self._settings.credentials.env
-        env = {name: os.environ[name] for name in names if name in os.environ}
-        env |= builder.variables(step) | step.env
+        env = with_machine_variables(self._around, builder.variables(step) | step.env)
         # The init then passes TERM to the step's whole process group.
         env |= {"PIPEYARD_OUTPUT": f"{builder.OUTBOX}/pipeyard", "TINI_KILL_PROCESS_GROUP": "1"}
-        if (gpus := self._around.gpus) is not None:
-            # A container numbers the devices that it is given from 0. Their UUIDs stay the same.
-            seen = (str(index) if gpu.isdigit() else gpu for index, gpu in enumerate(gpus))
-            env["CUDA_VISIBLE_DEVICES"] = ",".join(seen)
-            env["NVIDIA_VISIBLE_DEVICES"] = ",".join(gpus) or "void"
         if step.clusters:
             env = builder.with_shim_first(env, builder.KUBE, image.env.get("PATH", DEFAULT_PATH))
         return env
 
 
-class _Container:
-    """A started container. A thread passes its output on, because the engine's stream blocks."""
+def _start(container: str, write: Callable[[bytes], None]) -> Relay:
+    api = connect().api
+    output = api.attach(container, stream=True)
+    api.start(container)
+    return Relay(
+        output,
+        write,
+        lambda: api.wait(container)["StatusCode"],
+        lambda name: api.kill(container, name),
+    )
 
-    def __init__(self, container: str, write: Callable[[bytes], None]) -> None:
-        self._api, self._id = connect().api, container
-        self._outcome: int | Exception | None = None
-        output = self._api.attach(container, stream=True)
-        self._api.start(container)
-        self._relay = threading.Thread(target=self._pass_on, args=(output, write), daemon=True)
-        self._relay.start()
 
-    def wait(self, seconds: float) -> int | None:
-        self._relay.join(seconds)
-        if isinstance(self._outcome, Exception):
-            raise self._outcome
-        return self._outcome
-
-    def terminate(self) -> None:
-        self._signal("SIGTERM")
-
-    def is_gone(self) -> bool:
-        return not self._relay.is_alive()
-
-    def kill(self) -> None:
-        self._signal("SIGKILL")
-
-    def _signal(self, name: str) -> None:
-        with contextlib.suppress(APIError):  # It has just ended by itself.
-            self._api.kill(self._id, name)
-
-    def _pass_on(self, output: Any, write: Callable[[bytes], None]) -> None:
-        try:
-            for data in output:
-                write(data)
-            self._outcome = self._api.wait(self._id)["StatusCode"]
-        except Exception as error:
-            self._outcome = error
-        finally:
-            with contextlib.suppress(Exception):
-                output.close()
+def with_machine_variables(around: Surroundings, own: dict[str, str]) -> dict[str, str]:
+    """A container's environment, with what this worker adds to every one."""
+    names = around.context.settings.credentials.env
+    env = {name: os.environ[name] for name in names if name in os.environ} | own
+    if around.gpus is not None:
+        # A container numbers the devices that it is given from 0. Their UUIDs stay the same.
+        seen = (str(index) if gpu.isdigit() else gpu for index, gpu in enumerate(around.gpus))
+        env["CUDA_VISIBLE_DEVICES"] = ",".join(seen)
+        env["NVIDIA_VISIBLE_DEVICES"] = ",".join(around.gpus) or "void"
+    return env

@@ -101,8 +101,8 @@ def _context_host() -> str | None:
 
 def _no_engine(problem: str) -> UnavailableError:
     return UnavailableError(
-        f"no container engine: {problem}. Start Docker or Podman's socket, or add "
-        "--no-containers to run the steps with this machine's own programs"
+        f"no container engine: {problem}. Start Docker or Podman's socket, or give `run` or "
+        "`worker` --no-containers to run the steps with this machine's own programs"
     )
 
 

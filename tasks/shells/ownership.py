@@ -30,6 +30,11 @@ def after_job(around: Surroundings, image: str) -> None:
         around.marker.add(image)
 
 
+def reclaim_if_needed(top: Path, image: str) -> None:
+    if os.getuid() != 0:
+        reclaim(top, [image])
+
+
 def reclaim(top: Path, images: list[str], changed_since: float = 0) -> None:
     """Try each image in turn: not all of them have a chown."""
     for image in images:

@@ -35,6 +35,7 @@ class ProcessShell:
         self._processes: list[subprocess.Popen[bytes]] = []
         self._exit_signal: int | None = None
         self._tree: ProcessTree | None = None
+        self._closing = False
 
     def open(self) -> None:
         pass
@@ -50,6 +51,8 @@ class ProcessShell:
             argv = [*running.write_script(step.script, script), str(script)]
         folder = os.path.normpath(os.path.join(self._around.workspace.files, step.dir))
         env = {**inherited, "PWD": folder, **step.env, **step_marks(trace.path)}
+        if step.path:
+            env["PATH"] = os.pathsep.join([*step.path, env.get("PATH", os.defpath)])
         pipe = self._start(argv, folder, env, write)
         code = running.see_through(self, step, self._around)
         if pipe in self._pipes:
@@ -60,8 +63,9 @@ class ProcessShell:
         return code
 
     def close(self) -> None:
+        was_stopped, self._closing, self._tree = self._tree or self._around.stop(), True, None
         try:
-            if self._pipes or any(map(_has_members, self._processes)) or self._around.stop():
+            if was_stopped or self._pipes or any(map(_has_members, self._processes)):
                 running.end(self, self._around, BACKGROUND_GRACE_SECONDS)
         finally:
             for pipe in self._pipes:
@@ -106,6 +110,7 @@ class ProcessShell:
             os.close(writing)
         self._around.trace.note_session(process.pid)
         self._processes.append(process)
+        self._forget_exit_signal()
         self._tree = None
         self._pipes[reading] = write
         self._poll.register(reading, select.POLLIN)
@@ -137,8 +142,11 @@ class ProcessShell:
         from pipeyard.tasks.processes import ProcessTree
 
         if self._tree is None:
-            marks = step_marks(self._around.trace.path)
-            self._tree = ProcessTree([process.pid for process in self._processes], marks)
+            # A step's own time limit leaves alone what earlier steps have started for the job.
+            whole_job = self._closing or self._around.stop()
+            leaders = self._processes if whole_job else self._processes[-1:]
+            marks = step_marks(self._around.trace.path) if whole_job else {}
+            self._tree = ProcessTree([process.pid for process in leaders], marks)
         return self._tree
 
 
@@ -153,6 +161,10 @@ def _has_members(leader: "subprocess.Popen[bytes]") -> bool:
 def _explain(error: OSError, program: str, folder: str) -> JobFailedError:
     if error.filename == folder:
         return JobFailedError(f"cannot work in {folder}: {error.strerror}")
+    if error.errno == errno.E2BIG:
+        return JobFailedError(
+            "its variables are too large to pass on; hand large outputs over as artifacts"
+        )
     if error.errno == errno.ENOENT:
         return JobFailedError(f"{program} is not installed on this machine, or not on PATH", 127)
     return JobFailedError(f"cannot run {program}: {error.strerror}", 126)

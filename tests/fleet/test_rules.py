@@ -121,6 +121,8 @@ def test_the_fleets_rules_guard_and_lock_a_pipeline_and_the_submitters_do_not(fl
     ]
     second = user.json("submit", "cloudbuild.yaml", "--wait", status=130)
     assert second["displaced_by"] == first.stdout.strip()
+    (user.project / "pipeyard.toml").unlink()
+    assert "no pipeyard.toml here" in user.pipeyard("rules", "--apply", status=2).stderr
     assert user.json("rules")[0]["locks"] == {"rig": 2}
     fleet.touch("a.end")
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import tarfile
 
 import boto3
 import pytest
@@ -158,3 +159,20 @@ def test_snapshots_logs_and_artifacts_go_through_s3(fleet, user):
     ]
     assert all(second.id in key for key in keys)
     assert [run["id"] for run in user.json("runs")] == [second.id]
+
+
+def test_no_settings_file_or_secret_enters_a_snapshot_from_any_folder(fleet, user):
+    user.write("pipeyard.toml", 'secrets_dir = "vault"')
+    for name in ("vault/KEY", "deep/pipeyard.toml", "sub/kept"):
+        user.write(name, "")
+    user.write("p.yaml", PIPELINE)
+    user.commit_all()
+    top, user.project = user.project, user.project / "sub"
+    user.pipeyard("submit", "../p.yaml")
+    named = {"PIPEYARD_CONFIG": str(user.write("mine.toml", f'secrets_dir = "{top}/vault"'))}
+    user.pipeyard("submit", "../p.yaml", env=named)
+    archives = list(fleet.record.glob("runs/*/source.tar"))
+    assert len(archives) == 2
+    for path in archives:
+        with tarfile.open(path) as archive:
+            assert sorted(archive.getnames()) == ["deep", "p.yaml", "sub", "sub/kept"]

@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import sys
 import time
 
 import psutil
@@ -8,6 +9,7 @@ import pytest
 
 from support.fleet import hold
 from support.servers import Link, RedisServer, answers, free_port, lasting_keys
+from support.user import CHECKOUT
 from support.waiting import wait_for
 
 
@@ -285,3 +287,36 @@ def test_a_fleet_works_over_tls_and_a_worker_names_the_settings_that_redis_lacks
             "certificate"
             in user.pipeyard("workers", status=4, env={"PIPEYARD_REDIS_URL": untrusted}).stderr
         )
+
+
+def test_a_job_never_runs_on_a_fresh_copy_in_place_of_the_workspace_that_was_filled(fleet):
+    worker = fleet.worker("one")
+    fleet.worker("gate", "gate")
+    jobs = {
+        "build": {"workspace": "w", "run": "true"},
+        "gate": {"queue": "gate", "needs": "build", "run": hold("gate")},
+        "deploy": {"workspace": "w", "needs": "gate", "run": "true"},
+    }
+    run = fleet.submit({"jobs": jobs})
+    fleet.wait_for_file("gate")
+    worker.terminate()
+    worker.send_signal(signal.SIGINT)
+    worker.wait()
+    fleet.worker("one", env={"PIPEYARD_HOME": str(fleet.home_of("replacement"))})
+    fleet.touch("gate.end")
+    assert "earlier jobs filled is gone" in fleet.wait(run).jobs["deploy"]["reason"]
+
+
+def test_a_shared_workspace_goes_to_a_worker_that_meets_every_jobs_demands(fleet):
+    fleet.worker("plain")
+    fleet.worker("able", "default", "--capability", "CUDA=12")
+    later = {"workspace": "w", "needs": "a", "demands": {"cuda": 12}, "run": "true"}
+    run = fleet.run({"jobs": {"a": {"workspace": "w", "run": "true"}, "b": later}})
+    assert [job["worker"] for job in run.jobs.values()] == ["able", "able"]
+
+
+def test_a_record_that_hangs_does_not_cost_a_job_its_lease(fleet, user):
+    user.env["PIPEYARD_LEASE_SECONDS"] = "2"
+    program = [sys.executable, CHECKOUT / "tests/support/faulty_worker.py", "slow record", "-"]
+    fleet.worker("one", program=program)
+    assert fleet.run({"jobs": {"a": {"run": "seq 30000; sleep 1"}}}).jobs["a"]["attempts"] == 1

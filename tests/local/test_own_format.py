@@ -117,7 +117,7 @@ def test_a_matrix_can_come_from_an_earlier_jobs_output(user_of_each_store):
 
     jobs["split"]["run"] = "true"
     run = user_of_each_store.run({"jobs": jobs}, status=1)
-    assert run.statuses == {"split": "succeeded", "join": "skipped"}
+    assert run.statuses == {"split": "succeeded", "work": "failed", "join": "skipped"}
     assert "'split' set no output 'parts'" in run["reason"]
 
 
@@ -142,6 +142,11 @@ def test_artifacts_are_kept_with_their_modes_even_from_a_failed_job(user):
     user.pipeyard("artifacts", run.id, "--to", "saved")
     assert (user.read("saved/a/out/é/x y"), user.read("saved/b/report.xml")) == ("1\n", "2\n")
     assert (user.project / "saved/a/out/é/x y").stat().st_mode & 0o100
+    user.write("report.xml", "mine")
+    assert (
+        "would be replaced" in user.pipeyard("artifacts", run.id, "b", "--to", ".", status=2).stderr
+    )
+    assert user.read("report.xml") == "mine"
 
 
 def test_a_target_runs_only_what_it_needs_and_names_the_cleanup_left_out(user):

@@ -152,3 +152,28 @@ class TestClusters:
         text = "gcloud container clusters get-credentials gke-1 --zone z 2>&1; gcloud info"
         run = user.build({"steps": [script(text)]}, "--no-containers")
         assert run.log("step-0") == "kubeconfig entry generated for gke-1.\nreal info\n"
+
+
+def test_ignore_lines_that_git_tolerates_match_nothing(user):
+    user.write(".gitignore", "build\\out\\\n!\n[z-a]\n*.tmp\n")
+    user.write("left.tmp", "")
+    assert (
+        user.build({"steps": [script("ls")]}, "--no-containers").log("step-0")
+        == "cloudbuild.yaml\n"
+    )
+
+
+def test_a_checkout_that_git_refuses_is_not_taken_for_one_with_no_commit(user):
+    user.write("cloudbuild.yaml", {"steps": [{"name": "ubuntu", "args": ["echo", "v-$SHORT_SHA"]}]})
+    user.commit_all()
+    refusal = user.pipeyard(
+        "run", "cloudbuild.yaml", env={"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}, status=4
+    )
+    assert "git cannot read the checkout" in refusal.stderr
+
+
+def test_a_rerun_stays_without_containers(user):
+    run = user.build(
+        {"steps": [script("test -e $GO")]}, "--no-containers", env={"GO": "/no"}, status=1
+    )
+    assert user.json("rerun", run.id, "--failed", env={"GO": "/"})["status"] == "succeeded"

@@ -4,7 +4,7 @@ from celery import Celery
 from pipeyard import formats
 from pipeyard.pipeline import ids
 from pipeyard.pipeline.model import Job, Scope, Status
-from pipeyard.pipeline.protocols import Decision, Format
+from pipeyard.pipeline.protocols import Decision, Format, Placement
 from support.servers import lasting_keys
 
 
@@ -109,7 +109,7 @@ class Conditional(Format):
     def decide(self, plan, item, facts):
         if facts.cancelled and item.id != "stubborn":
             return Decision(Status.CANCELLED)
-        return Decision(queue=facts.outputs.get("a", {}).get("queue"))
+        return Decision(placement=Placement(facts.outputs["a"]["queue"], {}, None))
 
 
 def test_a_format_places_its_jobs_and_is_asked_again_on_cancel(bench, monkeypatch):

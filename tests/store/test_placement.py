@@ -1,7 +1,11 @@
 import json
 
-from pipeyard.pipeline.model import Job
+import pytest
+from msgspec.structs import replace
+
+from pipeyard.pipeline.model import Job, Lock, Scope
 from pipeyard.store.replies import Lease
+from support.servers import lasting_keys
 
 PAIR = (
     Job(id="serve", queue="server"),
@@ -97,3 +101,52 @@ def test_a_worker_runs_ahead_only_when_nothing_older_waits(bench):
     assert bench.store.claim(lease, bench.workers["w"], "ahead").claim is None
     bench.redis.delete("default")
     assert bench.store.claim(lease, bench.workers["w"], "ahead").claim
+
+
+class TestOneExclusiveWorker:
+    @pytest.fixture(autouse=True)
+    def worker(self, bench):
+        bench.join("s", "server", exclusive=True, capabilities={"cuda": "11"})
+
+    def test_two_runs_whose_jobs_also_take_a_lock_both_get_through(self, bench):
+        first = Job(id="a", queue="server", locks=(Lock("rig"),))
+        one, two = (bench.submit(first, replace(first, id="b", needs=("a",))) for _ in range(2))
+        bench.work(one, "a", worker="s")
+        bench.store.break_deadlocks()
+        for run, job in ((one, "b"), (two, "a"), (two, "b")):
+            bench.work(run, job, worker="s")
+        assert (bench.status(one), bench.status(two)) == ("succeeded", "succeeded")
+
+    def test_a_demand_that_it_cannot_meet_is_named_and_holds_nobody_up(self, bench):
+        jobs = (Job(id=name, queue="server", demands={"cuda": name[1:]}) for name in ("a12", "b"))
+        unmet, other = bench.submit(*jobs), bench.submit(Job(id="a", queue="server"))
+        assert bench.reason(unmet, "b") == "no live worker on queue server has cuda=12"
+        assert bench.statuses(other) == {"a": "queued"}
+
+    def test_a_run_keeps_it_for_a_matrix_that_has_yet_to_expand(self, bench):
+        template = Job(id="m", queue="server")
+        matrix = Scope(
+            id="m", needs=("a",), when="ask", spec={"axes": {"v": "a.v"}}, template=template
+        )
+        one = bench.submit(Job(id="a", queue="server"), matrix)
+        two = bench.submit(Job(id="x", queue="server"))
+        assert bench.work(one, "a", worker="s", outputs={"v": "1"}) == ["m[1]"]
+        assert [owner.run for owner in bench.store.survey().locks[0].waiters] == [two]
+        assert bench.work(one, "m[1]", worker="s") == ["x"]
+
+    def test_waiting_for_it_adds_no_event_at_each_handover(self, bench):
+        runs = [bench.submit(Job(id="a", queue="server")) for _ in range(20)]
+        for run in runs:
+            bench.work(run, "a", worker="s")
+        assert len(bench.store.events(runs[-1], 0)) == len(bench.store.events(runs[1], 0))
+
+    def test_its_loss_ends_a_run_that_fails_fast_and_leaves_nothing(self, bench):
+        run = bench.submit(Job(id="a", queue="server"), Job(id="b", queue="server"), fail_fast=True)
+        bench.engine.publish([bench.store.route(run, "a")])
+        bench.store.leave("s")
+        bench.trust_silence()
+        bench.sweep(lost_worker_seconds=0.001)
+        assert bench.statuses(run) == {"a": "lost", "b": "skipped"}
+        bench.close(run)
+        bench.sweep()
+        assert lasting_keys(bench.redis) == set()

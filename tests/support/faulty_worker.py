@@ -6,9 +6,11 @@ A crash window kills the pool process once, at that point of Celery's tracer.
 import os
 import signal
 import sys
+import time
 
 from pipeyard.cli.main import main
 from pipeyard.formats.native import NativeFormat
+from pipeyard.record.record import RunRecord
 from pipeyard.runs.app import ChordBackend
 from pipeyard.tasks.job import Slot
 
@@ -55,5 +57,18 @@ def plant_bug():
     NativeFormat.drive = buggy
 
 
-plant_bug() if FAULT == "bug" else plant_crash(*WINDOWS[FAULT])
+def plant_slow_record():
+    write_log = RunRecord.write_log
+
+    def slow(*arguments):
+        time.sleep(5)
+        write_log(*arguments)
+
+    RunRecord.write_log = slow
+
+
+if FAULT in WINDOWS:
+    plant_crash(*WINDOWS[FAULT])
+else:
+    {"bug": plant_bug, "slow record": plant_slow_record}[FAULT]()
 main()

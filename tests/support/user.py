@@ -45,7 +45,8 @@ class User:
         path = self.project / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, dict):
-            content = yaml.safe_dump(content, sort_keys=False)
+            # Through JSON, so that a shared value is not written as an alias, which Azure lacks.
+            content = yaml.safe_dump(json.loads(json.dumps(content)), sort_keys=False)
         path.write_bytes(
             content if isinstance(content, bytes) else textwrap.dedent(content).encode()
         )
@@ -78,6 +79,9 @@ class User:
 
     def build(self, pipeline, *arguments, **options):
         return self.run(pipeline, *arguments, name="cloudbuild.yaml", **options)
+
+    def azure(self, pipeline, *arguments, **options):
+        return self.run(pipeline, *arguments, name="azure-pipelines.yml", **options)
 
     def start(self, *arguments, env=None, program=PIPEYARD, **options):
         """In the background, in a session of its own, with its output in `process.output`."""
@@ -164,6 +168,10 @@ class Run(dict):
         self.id = value["id"]
         self.jobs = {job["id"]: job for job in value["jobs"]}
         self.statuses = {job["id"]: job["status"] for job in value["jobs"]}
+
+    def printed(self, job):
+        """A log without the headings of its steps."""
+        return [line for line in self.log(job).splitlines() if not line.startswith("--- ")]
 
     def log(self, job):
         return self._user.pipeyard("logs", self.id, job).stdout

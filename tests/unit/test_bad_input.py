@@ -132,7 +132,7 @@ class TestSettings:
         ("content", "message"),
         [
             ("\nslot = 1", "pipeyard.toml:2:1: unknown setting 'slot'; did you mean 'slots'?"),
-            ('\n\nslots = "x"', "pipeyard.toml:3:1: Expected `int"),
+            ('\n\nslots = "x"', "pipeyard.toml:3:1: in slots: expected a whole number"),
             ("[clusters]\na = b", "pipeyard.toml:2:5: not valid TOML"),
         ],
     )

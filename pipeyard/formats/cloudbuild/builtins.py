@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property
-from pathlib import Path
 
 from pipeyard import git
 from pipeyard.pipeline.protocols import Request
@@ -19,53 +17,12 @@ NAMES = (*PROJECT, *BUILD, *COMMIT, *REFS, *OTHERS)
 PULL_REQUEST = ("_HEAD_BRANCH", "_BASE_BRANCH", "_HEAD_REPO_URL", "_PR_NUMBER")
 
 
-class Checkout:
-    """Each answer costs a process, so it is fetched only when wanted, and once."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
-        self._top = git.find_top(self._folder)
-
-    def _ask(self, *arguments: str) -> str:
-        return (self._top and git.ask(self._folder, *arguments)) or ""
-
-    @cached_property
-    def commit(self) -> str:
-        return self._ask("rev-parse", "--verify", "--quiet", "HEAD")
-
-    @cached_property
-    def branch(self) -> str:
-        return self._ask("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
-
-    @cached_property
-    def tag(self) -> str:
-        return self._ask("tag", "--points-at", "HEAD", "--sort=-version:refname").split("\n")[0]
-
-    @cached_property
-    def is_dirty(self) -> bool:
-        # Git calls a folder clean when it ignores all of it.
-        if self._folder != self._top and not self._ask("rev-parse", "--verify", "-q", "HEAD:./"):
-            return True
-        return git.ask(self._folder, "status", "--porcelain", "--untracked-files=normal", ".") != ""
-
-    @cached_property
-    def full_name(self) -> str:
-        """`owner/name` from the origin's URL, else the name of the checkout's folder."""
-        url = self._ask("config", "--get", "remote.origin.url")
-        # Credentials sit before an @ or in the query, and may hold any character.
-        address = re.split(r"[?#]", url.split("://", 1)[-1].rpartition("@")[2])[0]
-        hosted = re.fullmatch(r"[\w-][\w.-]*(?::\d+/|[:/])(.+)", address)
-        if hosted:
-            return "/".join(hosted[1].strip("/").removesuffix(".git").split("/")[-2:])
-        return self._top.name if self._top else ""
-
-
 class Builtins:
     def __init__(self, request: Request, is_in_image_tag: Callable[[str], bool]) -> None:
         self._request = request
         self._given = request.params
         self._is_in_image_tag = is_in_image_tag
-        self._checkout = Checkout(request.source)
+        self._checkout = git.Checkout(request.source)
         self.values: dict[str, str] = {}
         """Those that have been asked for."""
         self.suffixed: list[str] = []

@@ -18,7 +18,10 @@ class NativeFormat(Format):
     def decide(self, plan: Plan, item: Job | Scope, facts: Facts) -> Decision:
         """Only a matrix over an earlier job's output is ever asked about."""
         decision = super().decide(plan, item, facts)
-        return decision if decision.end_as else matrix.expand_from_outputs(item, facts.outputs)
+        has_expanded = item.id in facts.graph.children
+        return (
+            decision if decision.end_as or has_expanded else matrix.expand_from_outputs(item, facts)
+        )
 
     def drive(self, attempt: Attempt) -> None:
         if variables := input_variables(attempt.inputs):

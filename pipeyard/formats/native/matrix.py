@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pipeyard.errors import InvalidError
 from pipeyard.pipeline.model import Job, Scope, Status, Step
-from pipeyard.pipeline.protocols import Decision, Outputs
+from pipeyard.pipeline.protocols import Decision, Facts
 
 MAX_LEGS = 10_000
 
@@ -44,7 +44,7 @@ def with_variables(step: Step, variables: Mapping[str, str]) -> Step:
     return replace(step, env={**variables, **step.env}, image=image)
 
 
-def expand_from_outputs(scope: Job | Scope, outputs: Outputs) -> Decision:
+def expand_from_outputs(scope: Job | Scope, facts: Facts) -> Decision:
     """Make the legs of a matrix in which some variables name a JOB.OUTPUT in place of values."""
     assert isinstance(scope, Scope)
     assert scope.template
@@ -52,11 +52,8 @@ def expand_from_outputs(scope: Job | Scope, outputs: Outputs) -> Decision:
     for variable, values in scope.spec["axes"].items():
         if isinstance(values, str):
             job, _, output = values.rpartition(".")
-            found = [
-                named[output]
-                for job_id, named in outputs.items()
-                if name_of(job_id) == job and output in named
-            ]
+            sources = (facts.outputs.get(leg, {}) for leg in facts.graph.jobs_in(job))
+            found = [outputs[output] for outputs in sources if output in outputs]
             if not found:
                 return Decision(Status.FAILED, f"'{job}' set no output '{output}' for the matrix")
             values = " ".join(found).split()

@@ -41,7 +41,7 @@ def make_plan(file: PipelineSection, request: Request) -> Plan:
         name=name,
         format="native",
         file=str(request.file),
-        source=Source(folder=str(request.source), in_place=True),
+        source=Source(folder=str(request.source), in_place=True, follows_git=True),
         root=Scope(id=model.ROOT, locks=locks, timeout=file.timeout, fail_fast=file.fail_fast),
         items=tuple(items),
         params=params,
@@ -109,8 +109,8 @@ def _axes(section: JobSection, params: dict[str, str]) -> dict[str, list[str] | 
                     "'from' must be JOB.OUTPUT, with JOB under 'needs' and no 'when'", values.at
                 )
             axes[str(name)] = str(values.from_)
-        elif not values or not all(values):
-            raise InvalidError(f"'{name}' has no values, or an empty one; list them", name.at)
+        elif not values:
+            raise InvalidError(f"'{name}' has no values; list them", name.at)
         else:
             axes[str(name)] = list(map(str, values))
     return axes

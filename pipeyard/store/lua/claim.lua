@@ -1,7 +1,7 @@
 -- Starts an attempt. Only a queued job, whose needs are therefore final, can be claimed.
 -- args: run, job, token, worker, host, lease (seconds),
 --       manner: 'message', 'ahead' (the worker made it ready) or 'beside' (a sibling takes it)
--- reply: claim {attempt, plan_size, has_outputs}, unless the claim is lost
+-- reply: claim {attempt, plan_size, has_outputs, filled}, unless the claim is lost
 
 local job = state.get(args.run, args.job)
 if not job then return end
@@ -54,5 +54,8 @@ if job.status == 'queued' and job.token ~= args.token and may_take() then
 end
 
 if attempts.current(args.run, args.job, args.token) then
-  reply.claim = {attempt = job.attempt, plan_size = root.plan_size, has_outputs = root.has_outputs}
+  reply.claim = {
+    attempt = job.attempt, plan_size = root.plan_size, has_outputs = root.has_outputs,
+    filled = job.workspace and (root.filled or {})[job.workspace],
+  }
 end

@@ -55,6 +55,7 @@ for _, owner in ipairs(redis.call('ZRANGE', key.unplaced, 0, -1)) do
     end
     obstacles[#obstacles + 1] = {name = 'a worker of queue ' .. queue, runs = runs}
   end
+  if job.unplaced.behind then obstacles = {{name = 'its turn', runs = {job.unplaced.behind}}} end
   add_wait(job, obstacles)
 end
 
@@ -87,6 +88,34 @@ local function narrow()
 end
 
 while narrow() do end
+
+-- A job that has yet to start can step aside, and then nobody need fail.
+local function steps_aside(wait)
+  local job = wait.item
+  if not job.unplaced then return false end
+  if job.unplaced.behind then
+    state.root(job).overtakes = true
+    state.save(state.root(job))
+    placement.enqueue(job)
+    return true
+  end
+  for _, lock in ipairs(job.locks or {}) do
+    for _, waiter in ipairs(locks.waiters(lock.name)) do
+      if contains(lasting_obstacle(wait).runs, waiter.run) then
+        placement.withdraw(job)
+        locks.release(job)
+        state.later(flow.admit, job)
+        return true
+      end
+    end
+  end
+end
+
+for _, waiting in pairs(waits) do
+  for _, wait in ipairs(waiting) do
+    if steps_aside(wait) then return end
+  end
+end
 
 -- A run's id ends with the time of its creation, and the youngest has done least.
 local victim = nil

@@ -4,6 +4,6 @@
 
 for _, id in ipairs(args.items) do
   local item = state.get(args.run, id)
-  local reason = item and (item.place and locks.explain(item) or item.entry and placement.explain(item))
+  local reason = item and (item.place and locks.explain(item) or placement.explain(item))
   if reason then append(reply, 'reasons', {id, reason}) end
 end

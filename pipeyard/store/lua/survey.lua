@@ -1,9 +1,20 @@
--- The workers and the locks, for people and for the search for deadlocks.
+-- The workers and the locks.
 -- reply: workers?, locks? {name, holders?, waiters?, ghosts?}
 
 for _, worker in ipairs(workers.all()) do
   worker.live = workers.is_live(worker)
   append(reply, 'workers', worker)
+end
+
+local waiting_for, seen = {}, {}
+for _, owner in ipairs(redis.call('ZRANGE', key.unplaced, 0, -1)) do
+  local root = state.get(split(owner), ROOT)
+  for _, queue in ipairs(not seen[root] and placement.exclusive_queues_wanted(root) or {}) do
+    for _, name in ipairs(placement.candidates(root, queue)) do
+      append(waiting_for, workers.lock_name(name), {run = root.run, id = ROOT})
+    end
+  end
+  seen[root] = true
 end
 
 for _, name in ipairs(redis.call('SMEMBERS', key.locks)) do
@@ -14,5 +25,6 @@ for _, name in ipairs(redis.call('SMEMBERS', key.locks)) do
     local run, id = split(owner)
     append(lock, 'ghosts', {run = run, id = id})
   end
+  for _, waiter in ipairs(waiting_for[name] or {}) do append(lock, 'waiters', waiter) end
   append(reply, 'locks', lock)
 end

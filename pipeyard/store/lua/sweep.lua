@@ -59,9 +59,10 @@ local function queued_jobs(broker_queue, below_ticket)
     'ZRANGEBYLEX', key.queued, '[' .. broker_queue .. '\t', '(' .. beyond, 'LIMIT', 0, BATCH
   )
   local jobs = {}
-  for index, entry in ipairs(entries) do
+  for _, entry in ipairs(entries) do
     local _, _, run, id = split(entry)
-    jobs[index] = state.get(run, id)
+    local job = state.get(run, id)
+    if job then jobs[#jobs + 1] = job else redis.call('ZREM', key.queued, entry) end
   end
   return jobs
 end
@@ -76,7 +77,7 @@ local function publish_lost_messages(broker_queue)
   end
 end
 
--- Returns whether the queue's jobs are still waiting there for a worker to appear.
+-- Returns since when the queue has had no worker.
 local function tend_unserved(broker_queue, since)
   local name = string.match(broker_queue, '^@(.*)')
   local limit = name and args.lost_worker or args.unserved_queue
@@ -87,15 +88,16 @@ local function tend_unserved(broker_queue, since)
   local became_exclusive = not name and workers.is_exclusive(broker_queue)
   for _, job in ipairs((name or overdue or became_exclusive) and queued_jobs(broker_queue) or {}) do
     local tied = placement.home(job) or (state.root(job).reserved or {})[job.queue]
-    if became_exclusive or (name and not tied) then
+    -- One job's loss can stop a later one of this list.
+    local queued = job.status == 'queued'
+    if queued and (became_exclusive or (name and not tied)) then
       placement.enqueue(job)
-    elseif overdue and job.status == 'queued' then
+    elseif queued and overdue then
       local cause = name and 'worker %s has been gone for %s' or 'no worker has served %s for %s'
       flow.settle(job, 'lost', {reason = string.format(cause, name or broker_queue, describe(limit))})
     end
   end
-  if placement.depth(broker_queue) > 0 then return since end
-  redis.call('DEL', broker_queue)
+  return since
 end
 
 local function tend_queues()
@@ -115,7 +117,11 @@ local function tend_queues()
     end
     from = '[' .. broker_queue .. '\n'
   end
-  for broker_queue in pairs(unserved_before) do redis.call('HDEL', key.unserved, broker_queue) end
+  for broker_queue in pairs(unserved_before) do
+    redis.call('HDEL', key.unserved, broker_queue)
+    -- Nobody would ever read away the messages of jobs that have ended or gone elsewhere.
+    if placement.depth(broker_queue) == 0 then redis.call('DEL', broker_queue) end
+  end
 end
 
 local function tend_unplaced()

@@ -14,11 +14,15 @@ class TaskContext(Protocol):
     """By lower-case name, trimmed, with macros expanded. Only those that the file gives."""
     temp: Path
     """Private to the job, and removed when it ends."""
-    caches: Path
-    """A folder on this worker that this pipeline's runs share. Files unused for long are pruned."""
-    tools: Mapping[str, Sequence[str]]
-    """The worker's `tools` setting."""
     in_container: bool
+
+    @property
+    def caches(self) -> Path:
+        """A folder on this worker that this pipeline's runs share. Unused files are pruned."""
+
+    @property
+    def tools(self) -> Mapping[str, Sequence[str]]:
+        """The worker's `tools` setting."""
 
     def variable(self, name: str) -> str:
         """Such as Build.SourcesDirectory. Empty if it is not set."""

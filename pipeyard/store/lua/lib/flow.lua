@@ -40,9 +40,12 @@ function flow.ask(item)
   append(reply, 'asks', {item.run, item.id})
 end
 
-function flow.is_cancelled(item)
-  local stop = state.parent(item).stop
-  return stop ~= nil and stop.cause == 'cancelled'
+function flow.cancelled_around(item)
+  local ids = {}
+  for scope in state.lineage(state.parent(item)) do
+    if scope.stop and scope.stop.cause == 'cancelled' then ids[#ids + 1] = scope.id end
+  end
+  return ids
 end
 
 -- What a dependent learns from one of its needs, once that is final.
@@ -64,6 +67,8 @@ function flow.fold(scope)
     flow.settle(scope, stop.cause, {reason = stop.reason, displaced_by = stop.displaced_by})
   elseif scope.failed then
     flow.settle(scope, 'failed', {reason = scope.failed})
+  elseif scope.displaced then
+    flow.settle(scope, 'cancelled', scope.displaced)
   else
     flow.settle(scope, stop and 'cancelled' or 'succeeded', {reason = stop and stop.reason})
   end
@@ -98,6 +103,7 @@ function flow.settle(item, status, event)
     write_result(item, event.reason)
     if event.outputs then write_outputs(item, event.outputs) end
   end
+  if item.template then placement.unexpect(placement.stand_in(item)) end
   if item.id == ROOT then return end
   if FAILURE[status] and not item.allowed then spread_failure(item, event) end
   for _, dependent in ipairs(state.linked(item, 'after')) do
@@ -105,6 +111,9 @@ function flow.settle(item, status, event)
     flow.count_down(dependent)
   end
   local parent = state.parent(item)
+  if event.displaced_by and not parent.stop then
+    parent.displaced = {reason = event.reason, displaced_by = event.displaced_by}
+  end
   parent.open = parent.open - 1
   state.save(parent)
   if parent.open == 0 then state.later(flow.fold, parent) end
@@ -138,7 +147,8 @@ end
 function flow.stop(item, stop)
   if FINAL[item.status] then return end
   if item.status ~= 'running' then return drop_unstarted(item, stop) end
-  if item.stop and (item.stop.force or not (stop.force or stop.cause == 'cancelled')) then return end
+  local earlier = item.stop and item.stop.cause ~= 'overdue' and item.stop
+  if earlier and (earlier.force or not (stop.force or stop.cause == 'cancelled')) then return end
   item.stop = stop
   state.save(item)
   if item.kind == 'job' then return end
@@ -212,6 +222,7 @@ function flow.extend(run, items, items_json)
       parent.open = parent.open + 1
       state.save(parent)
       if item.kind == 'job' then placement.expect(item) end
+      if item.template then placement.expect(placement.stand_in(item)) end
       flow.count_down(item)
     end
   end

@@ -18,7 +18,8 @@ local key = {
 -- plan: list of JSON, the plan and then batches of its items.    events: stream of JSON lines.
 -- outputs: hash, job id -> JSON.   tails: hash, "ATTEMPT:JOB" -> offset, newline, log bytes.
 -- chords: hash, chord id -> parts finished.    key: what its travelling workspaces are sealed with.
-local RUN_PARTS = {'state', 'links', 'plan', 'events', 'outputs', 'tails', 'chords', 'key'}
+-- sealed: hash, job id -> its secret outputs, encrypted under a key that only the record has.
+local RUN_PARTS = {'state', 'links', 'plan', 'events', 'outputs', 'tails', 'chords', 'key', 'sealed'}
 
 function key.run(run, part) return 'pipeyard:run:' .. run .. ':' .. part end
 

@@ -106,7 +106,9 @@ end
 local function displace(items, by, verb)
   local reason = string.format('a duplicate: run %s %s', short(by.run), verb)
   for _, item in ipairs(items) do
-    flow.stop(item, {cause = 'cancelled', reason = reason, displaced_by = by.run})
+    if item.run ~= by.run then
+      flow.stop(item, {cause = 'cancelled', reason = reason, displaced_by = by.run})
+    end
   end
 end
 

@@ -4,6 +4,7 @@
 -- root.worker      the one worker of a local run
 -- root.workspaces  workspace key -> the worker that it is bound to
 -- root.users       workspace key -> jobs that are not final
+-- root.filled      workspace key -> whether a job has left its work there
 -- root.remaining   queue -> {jobs that are not final, the demands among them}
 -- root.reserved    queue -> the exclusive worker that the run holds for it
 -- root.beside      job id -> since when it is queued, if the run's jobs must run together
@@ -14,13 +15,21 @@ function placement.expect(job)
   root.remaining = root.remaining or {}
   local remaining = root.remaining[job.queue] or {jobs = 0, demands = {}}
   remaining.jobs = remaining.jobs + 1
-  for name, value in pairs(job.demands or {}) do remaining.demands[name] = value end
+  for name, value in pairs(job.demands or {}) do
+    if value ~= '' or not remaining.demands[name] then remaining.demands[name] = value end
+  end
   root.remaining[job.queue] = remaining
   if job.workspace then
     root.users = root.users or {}
     root.users[job.workspace] = (root.users[job.workspace] or 0) + 1
   end
   state.save(root)
+end
+
+-- A scope that will expand counts as one job, so that its run keeps the workers that it will need.
+function placement.stand_in(scope)
+  local like = scope.template
+  return {run = scope.run, queue = like.queue, demands = like.demands, workspace = like.workspace}
 end
 
 function placement.holds_worker(root, name)
@@ -60,6 +69,15 @@ function placement.unexpect(job)
   state.save(root)
 end
 
+function placement.change(job, to)
+  local before = {run = job.run, queue = job.queue, workspace = job.workspace}
+  job.queue, job.demands, job.timeout = to.queue, to.demands, to.timeout
+  -- In this order, so that a worker which the run holds is not given back in between.
+  placement.expect(job)
+  placement.unexpect(before)
+  state.save(job)
+end
+
 function placement.exclusive_queues_wanted(root)
   local queues = {}
   for queue in pairs(root.remaining or {}) do
@@ -73,11 +91,11 @@ end
 
 -- An earlier run that waits for one of these queues has the first claim on it.
 local function earlier_rival(root, queues)
-  if next(root.reserved or {}) then return nil end
+  if root.overtakes or next(root.reserved or {}) then return nil end
   local below = '(' .. digits(root.arrival)
   for _, owner in ipairs(redis.call('ZRANGEBYSCORE', key.unplaced, '-inf', below)) do
     local job = state.get(split(owner))
-    if job.run ~= root.run and job.unplaced.exclusive then
+    if job.run ~= root.run and job.unplaced.busy then
       for _, queue in ipairs(placement.exclusive_queues_wanted(state.root(job))) do
         if contains(queues, queue) then return job.run, queue end
       end
@@ -99,6 +117,16 @@ function placement.candidates(root, queue)
   return names
 end
 
+local function describe_lack(queue, demands)
+  local words = {}
+  for name, value in pairs(demands or {}) do
+    words[#words + 1] = value == '' and name or name .. '=' .. value
+  end
+  table.sort(words)
+  if #words == 0 then return 'no live worker serves queue ' .. queue end
+  return string.format('no live worker on queue %s has %s', queue, table.concat(words, ', '))
+end
+
 -- Returns a free worker, or nil, the reason, and whether a suitable one is merely busy.
 local function free_worker(root, queue)
   local busy = nil
@@ -107,7 +135,7 @@ local function free_worker(root, queue)
     if placement.holds_worker(root, name) or locks.taken(lock, root.run) == 0 then return name end
     busy = busy or string.format('waiting for worker %s, %s', name, locks.describe_holder(lock))
   end
-  return nil, busy or 'no live worker serves queue ' .. queue, busy ~= nil
+  return nil, busy or describe_lack(queue, root.remaining[queue].demands), busy ~= nil
 end
 
 -- Takes a worker for every exclusive queue that the run still needs, or takes none.
@@ -119,13 +147,13 @@ local function reserve(root)
   local queues, chosen = placement.exclusive_queues_wanted(root), {}
   for _, queue in ipairs(queues) do
     local name, reason, busy = free_worker(root, queue)
-    if not name then return {reason = reason, exclusive = true, busy = busy} end
+    if not name then return {reason = reason, busy = busy} end
     chosen[queue] = name
   end
   local rival, queue = earlier_rival(root, queues)
   if rival then
     local reason = string.format('waiting for queue %s, behind run %s', queue, short(rival))
-    return {reason = reason, exclusive = true, busy = true}
+    return {reason = reason, busy = true, behind = rival}
   end
   root.reserved = root.reserved or {}
   for wanted, name in pairs(chosen) do
@@ -148,15 +176,6 @@ local function least_busy(job)
   return best
 end
 
-local function describe_demands(job)
-  local demands = {}
-  for name, value in pairs(job.demands) do
-    demands[#demands + 1] = value == '' and name or name .. '=' .. value
-  end
-  table.sort(demands)
-  return string.format('no live worker on queue %s has %s', job.queue, table.concat(demands, ', '))
-end
-
 function placement.home(job)
   local root = state.root(job)
   return root.worker or (job.workspace and root.workspaces and root.workspaces[job.workspace])
@@ -171,9 +190,12 @@ local function choose(job)
     if obstacle then return nil, obstacle end
   end
   local worker = placement.home(job) or (root.reserved or {})[job.queue]
-  if not worker and job.demands then
+  local tied_to = worker and job.demands and workers.get(worker)
+  if tied_to and not workers.meets(tied_to, job.demands) then
+    return nil, {reason = string.format('it is tied to worker %s, which lacks its demands', worker)}
+  elseif not worker and job.demands then
     worker = least_busy(job)
-    if not worker then return nil, {reason = describe_demands(job)} end
+    if not worker then return nil, {reason = describe_lack(job.queue, job.demands)} end
   end
   return worker and key.own_queue(worker) or job.queue
 end
@@ -209,9 +231,10 @@ local function wait_for_worker(job, obstacle)
     redis.call('ZADD', key.unplaced, digits(root.arrival or locks.seniority(job)), owner_of(job))
   end
   job.unplaced = obstacle
-  if not before or before.reason ~= obstacle.reason then
+  -- The reason changes at each handover, so only the first is an event, and `explain` has the rest.
+  if not before then
     state.set_status(job, 'waiting', {reason = obstacle.reason, queue = job.queue})
-  elseif before.since ~= obstacle.since and not obstacle.busy then
+  elseif before.reason ~= obstacle.reason or before.busy ~= obstacle.busy then
     state.save(job)
   end
 end
@@ -231,11 +254,13 @@ end
 
 function placement.retry_unplaced()
   for _, owner in ipairs(redis.call('ZRANGE', key.unplaced, 0, -1)) do
-    placement.enqueue(state.get(split(owner)))
+    local job = state.get(split(owner))
+    if job then placement.enqueue(job) else redis.call('ZREM', key.unplaced, owner) end
   end
 end
 
 function placement.explain(job)
+  if not job.entry then return job.unplaced and job.unplaced.reason end
   local broker_queue = split(job.entry)
   local name, line = string.match(broker_queue, '^@(.*)'), 'on queue ' .. broker_queue
   if state.root(job).worker then

@@ -33,8 +33,8 @@ function workers.takes_jobs(worker) return workers.is_live(worker) and not worke
 
 function workers.meets(worker, demands)
   for name, value in pairs(demands or {}) do
-    local has = (worker.capabilities or {})[name]
-    if not has or (value ~= '' and has ~= value) then return false end
+    local has = (worker.capabilities or {})[string.lower(name)]
+    if not has or (value ~= '' and string.lower(has) ~= string.lower(value)) then return false end
   end
   return true
 end

@@ -1,0 +1,69 @@
+"""The checkout step."""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pipeyard import files
+from pipeyard.errors import JobFailedError
+from pipeyard.formats.azure.agent import SOURCES, Agent
+from pipeyard.formats.azure.specs import StepSpec
+from pipeyard.formats.azure.stepping import StepRun
+from pipeyard.formats.azure.steps import CHECKOUT
+from pipeyard.formats.azure.variables import TRUE_WORDS
+
+
+def check_out(agent: Agent, step: StepSpec, run: StepRun) -> None:
+    workspace, inputs = agent.attempt.folder, run.inputs
+    folder = os.path.normpath(inputs.get("path") or _default_folder(agent, step))
+    if not (workspace / folder).resolve().is_relative_to(workspace.resolve()):
+        raise JobFailedError(f"the path '{folder}' leaves the workspace")
+    if inputs.get("clean", "").lower() in TRUE_WORDS and folder != ".":
+        files.remove_tree(workspace / folder)
+    repository = step.repository
+    if repository:
+        repository = replace(
+            repository,
+            revision=agent.variables.resolve(repository.revision),
+            depth=int(agent.variables.number(inputs.get("fetchdepth", ""), "fetchDepth", 1))
+            or None,
+            submodules=inputs.get("submodules", "").lower() in (*TRUE_WORDS, "recursive"),
+            tags=inputs.get("fetchtags", "").lower() in TRUE_WORDS,
+        )
+    agent.attempt.checkout(repository, folder)
+    _point_variables_at(
+        agent, step, workspace / folder, inputs.get("workspacerepo", "").lower() in TRUE_WORDS
+    )
+
+
+def _is_alone(agent: Agent) -> bool:
+    return sum(step.task == CHECKOUT for step in agent.spec.steps) == 1
+
+
+def _default_folder(agent: Agent, step: StepSpec) -> str:
+    if _is_alone(agent):
+        return SOURCES
+    alias = step.inputs["repository"]
+    declared = agent.variables.contexts["resources"]["repositories"].get(alias, {})
+    name = (
+        declared.get("name") or alias.partition("@")[0]
+        if step.repository
+        else agent.variables["Build.Repository.Name"]
+    )
+    return f"{SOURCES}/{name.rpartition('/')[2]}"
+
+
+def _point_variables_at(agent: Agent, step: StepSpec, folder: Path, is_workspace: bool) -> None:
+    """With several repositories, they stay at the folder that holds them all."""
+    names = ["System.DefaultWorkingDirectory"] * is_workspace
+    if _is_alone(agent):
+        names += [
+            "Build.SourcesDirectory",
+            "Build.Repository.LocalPath",
+            "System.DefaultWorkingDirectory",
+        ]
+    elif not step.repository and step.inputs.get("path"):
+        names.append("Build.Repository.LocalPath")
+    for name in names:
+        agent.variables.set(name, str(folder))

@@ -1,0 +1,76 @@
+"""Conditions, and the results that their status functions look at."""
+
+from collections.abc import Callable, Mapping
+from enum import StrEnum
+from typing import Any
+
+from pipeyard.errors import InvalidError, Location
+from pipeyard.formats.azure import expressions
+from pipeyard.formats.azure.expressions import Caseless, ExpressionError, to_text
+from pipeyard.formats.azure.variables import CONTEXTS, Variables, run_time_expression
+
+STATUS_FUNCTIONS = ("succeeded", "failed", "succeededOrFailed", "canceled", "always")
+
+
+class Result(StrEnum):
+    """In order from best to worst."""
+
+    SKIPPED = "Skipped"
+    SUCCEEDED = "Succeeded"
+    WITH_ISSUES = "SucceededWithIssues"
+    CANCELED = "Canceled"
+    ABANDONED = "Abandoned"
+    FAILED = "Failed"
+
+
+GOOD = (Result.SUCCEEDED, Result.WITH_ISSUES)
+
+
+def worst(*results: Result) -> Result:
+    return max(results, key=list(Result).index)
+
+
+def check(condition: str, at: Location) -> None:
+    check_expression(_bare(condition), getattr(condition, "at", at), STATUS_FUNCTIONS)
+
+
+def check_expression(expression: str, at: Location, functions: tuple[str, ...]) -> None:
+    try:
+        expressions.check(expression, CONTEXTS, functions)
+    except ExpressionError as error:
+        raise InvalidError(str(error), at) from None
+
+
+def holds(
+    condition: str, variables: Variables, earlier: Mapping[str, Result], *, cancelled: bool
+) -> bool:
+    """`earlier` is all ancestors by name, for a job or stage, or the job so far, for a step."""
+    by_name = Caseless(earlier)
+
+    def over(test: Callable[[list[Result | None]], bool]) -> Callable[..., bool]:
+        def function(*names: Any) -> bool:
+            return test([by_name.get(to_text(name)) for name in names or by_name])
+
+        return function
+
+    functions = {
+        "always": lambda: True,
+        "canceled": lambda: cancelled,
+        "succeeded": over(
+            lambda results: not cancelled and all(result in GOOD for result in results)
+        ),
+        "failed": over(lambda results: Result.FAILED in results),
+        "succeededOrFailed": over(
+            lambda results: (
+                not cancelled
+                and (not results or any(result in (*GOOD, Result.FAILED) for result in results))
+            )
+        ),
+    }
+    return expressions.is_true(
+        expressions.evaluate(_bare(condition), variables.contexts, functions)
+    )
+
+
+def _bare(condition: str) -> str:
+    return run_time_expression(condition) or condition.strip() or "succeeded()"

@@ -1,0 +1,91 @@
+"""What an item's expressions know of the jobs and stages before it."""
+
+from typing import Any
+
+from pipeyard.formats.azure.conditions import Result, worst
+from pipeyard.formats.azure.expressions import Caseless
+from pipeyard.formats.azure.specs import RESULT
+from pipeyard.pipeline.model import ROOT, Job, Scope, Status
+from pipeyard.pipeline.protocols import Facts
+
+RESULTS = {
+    Status.SUCCEEDED: Result.SUCCEEDED,
+    Status.SKIPPED: Result.SKIPPED,
+    Status.CANCELLED: Result.CANCELED,
+    Status.TIMED_OUT: Result.CANCELED,
+}
+
+
+class History:
+    def __init__(self, facts: Facts, item: Job | Scope) -> None:
+        self._facts, self._graph = facts, facts.graph
+        lineage = list(self._graph.lineage(item.id))[:-1]
+        self._stage = next((each for each in lineage if each.spec["kind"] == "stage"), None)
+        # A leg or hook has the dependencies of the job that it is part of.
+        self._unit = next((each for each in reversed(lineage) if each is not self._stage), item)
+
+    @property
+    def is_cancelled(self) -> bool:
+        """Inside a stage whose condition outlasted the cancel, jobs go on as if there were none."""
+        is_in_stage = self._stage is not None and self._stage is not self._unit
+        return (self._stage.id if self._stage and is_in_stage else ROOT) in self._facts.cancelled
+
+    def ancestors(self) -> dict[str, Result]:
+        found: dict[str, Result] = {}
+        unvisited, seen = list(self._unit.needs), set()
+        while unvisited:
+            if (need := unvisited.pop()) not in seen:
+                seen.add(need)
+                found[self._name(need)] = self._result(need)
+                unvisited += self._graph.items[need].needs
+        return found
+
+    def contexts(self) -> dict[str, Any]:
+        stages = self._stage.needs if self._stage else ()
+        by_stage = {
+            self._name(stage): self._described(self._graph.children.get(stage, []))
+            for stage in stages
+        }
+        return {
+            "dependencies": self._described(self._unit.needs),
+            "stageDependencies": Caseless(by_stage),
+        }
+
+    def _described(self, item_ids: Any) -> Caseless[Any]:
+        return Caseless(
+            {
+                self._name(item): Caseless(
+                    result=str(self._result(item)), outputs=Caseless(self._outputs(item))
+                )
+                for item in item_ids
+            }
+        )
+
+    def _outputs(self, item_id: str) -> dict[str, str]:
+        item, children = self._graph.items[item_id], self._graph.children.get(item_id, [])
+        if isinstance(item, Job):
+            prefix = item.spec.get("output_prefix", "")
+            return {
+                prefix + name: value
+                for name, value in self._facts.outputs.get(item_id, {}).items()
+                if name != RESULT
+            }
+        is_stage = item.spec["kind"] == "stage"
+        return {
+            f"{self._name(child)}." * is_stage + name: value
+            for child in children
+            for name, value in self._outputs(child).items()
+        }
+
+    def _result(self, item_id: str) -> Result:
+        status = self._facts.statuses[item_id]
+        if own := self._facts.outputs.get(item_id, {}).get(RESULT):
+            return Result(own)
+        if status == Status.FAILED and self._graph.items[item_id].allow_failure:
+            return Result.WITH_ISSUES
+        if children := self._graph.children.get(item_id):
+            return worst(*map(self._result, children))
+        return RESULTS.get(status, Result.FAILED)
+
+    def _name(self, item_id: str) -> str:
+        return str(self._graph.items[item_id].spec["name"])

@@ -1,0 +1,197 @@
+"""Reads a job's steps. Every shorthand becomes the task that it stands for."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from pipeyard.errors import InvalidError, Location, suggest
+from pipeyard.formats.azure import conditions, tasks
+from pipeyard.formats.azure.definition import kind_of, text_of
+from pipeyard.formats.azure.pools import SKIP
+from pipeyard.formats.azure.specs import StepSpec
+from pipeyard.formats.azure.variables import TRUE_WORDS
+from pipeyard.formats.yamlfile import Node, Text
+from pipeyard.pipeline.model import Obstacle, Repository
+from pipeyard.settings import FILE_NAME
+
+CHECKOUT = "checkout"
+COMMON = (
+    "displayName name condition continueOnError enabled env timeoutInMinutes target "
+    "retryCountOnTaskFailure"
+)
+SHELL = "workingDirectory failOnStderr"
+POWERSHELL = f"{SHELL} errorActionPreference ignoreLASTEXITCODE"
+OWN_KEYS = {
+    "task": "inputs",
+    "script": SHELL,
+    "bash": SHELL,
+    "pwsh": POWERSHELL,
+    "powershell": POWERSHELL,
+    "checkout": "clean fetchDepth fetchFilter fetchTags lfs persistCredentials submodules path "
+    "sparseCheckoutDirectories sparseCheckoutPatterns workspaceRepo",
+    "download": "artifact patterns",
+    "publish": "artifact",
+    "upload": "artifact",
+    "downloadBuild": "artifact path patterns inputs",
+    "getPackage": "path",
+    "reviewApp": "",
+}
+SCRIPTS = {
+    "script": ("CmdLine@2", {}),
+    "bash": ("Bash@3", {"targettype": "inline"}),
+    "pwsh": ("PowerShell@2", {"targettype": "inline", "pwsh": "true"}),
+    "powershell": ("PowerShell@2", {"targettype": "inline"}),
+}
+OpenRepository = Callable[[str, Location], Repository | Obstacle]
+
+
+class StepReader:
+    def __init__(self, mapped_tasks: Mapping[str, str], repository: OpenRepository) -> None:
+        self._mapped = {name.lower(): script for name, script in mapped_tasks.items()}
+        self._repository = repository
+        self._names: Counter[str] = Counter()
+        self.obstacles: list[Obstacle] = []
+        self.notes: list[str] = []
+
+    def read(self, nodes: Sequence[Node], implied: Mapping[str, str]) -> list[StepSpec]:
+        """`implied` holds the steps that come first unless the job has one of their kind."""
+        kinds = [kind_of(node, tuple(OWN_KEYS), "a step") for node in nodes]
+        at = nodes[0].at if nodes else Location("")
+        first = [
+            Node({Text.placed(kind, at): Node(Text.placed(value, at), at)}, at)
+            for kind, value in implied.items()
+            if kind not in kinds
+        ]
+        return list(filter(None, map(self._step, [*first, *nodes])))
+
+    def _step(self, node: Node) -> StepSpec | None:
+        kind = kind_of(node, tuple(OWN_KEYS), "a step")
+        assert isinstance(node.value, dict)
+        known = [kind, *OWN_KEYS[kind].split(), *COMMON.split()]
+        for key in node.value:
+            if key not in known:
+                raise InvalidError(
+                    f"unknown key '{key}' in a {kind} step; {suggest(key, known, 'keys')}", key.at
+                )
+        keys = {str(key): value for key, value in node.value.items()}
+
+        def text(key: str) -> str:
+            return text_of(keys.get(key), f"'{key}'")
+
+        if text("enabled").lower() not in ("", *TRUE_WORDS):
+            return None
+        own = {
+            key.lower(): text(key)
+            for key in OWN_KEYS[kind].split()
+            if key in keys and key != "inputs"
+        }
+        if not (
+            found := self._as_task(
+                kind, text(kind), own | _mapping(keys.get("inputs"), lower=True), node.at
+            )
+        ):
+            return None
+        conditions.check(text("condition"), node.at)
+        return replace(
+            found,
+            title=text("displayName") or found.title,
+            name=self._name(text("name"), found.task, node.at),
+            condition=text("condition"),
+            continue_on_error=text("continueOnError"),
+            timeout_minutes=text("timeoutInMinutes"),
+            retries=text("retryCountOnTaskFailure"),
+            env=found.env | _mapping(keys.get("env"), lower=False),
+            on_host=self._is_on_host(keys.get("target")),
+        )
+
+    def _as_task(
+        self, kind: str, value: str, inputs: dict[str, str], at: Location
+    ) -> StepSpec | None:
+        if kind in SCRIPTS:
+            task, fixed = SCRIPTS[kind]
+            title = value.strip().partition("\n")[0][:80]
+            return StepSpec(
+                task=task, inputs=inputs | fixed | {"script": value}, title=title, name=""
+            )
+        if kind in ("publish", "upload"):
+            return self._task("PublishPipelineArtifact@1", inputs | {"path": value}, at)
+        if kind in (CHECKOUT, "download") and value == "none":
+            return None
+        if kind == CHECKOUT:
+            return self._checkout(value, inputs, at)
+        if kind == "download" and value == "current":
+            path = f"$(Pipeline.Workspace)/{inputs.get('artifact', '')}"
+            return self._task("DownloadPipelineArtifact@2", inputs | {"path": path}, at)
+        if kind == "task":
+            return self._task(value, inputs, at)
+        self.obstacles.append(
+            Obstacle(f"'{kind}: {value}' needs Azure DevOps, and is not supported", at)
+        )
+        return None
+
+    def _task(self, reference: str, inputs: dict[str, str], at: Location) -> StepSpec | None:
+        name = reference.partition("@")[0]
+        if not re.fullmatch(r"[^@\s]+@\S+", reference):
+            raise InvalidError(f"a task must be NAME@VERSION, not '{reference}'", at)
+        script = self._mapped.get(reference.lower(), self._mapped.get(name.lower()))
+        if script == SKIP:
+            self.notes.append(f"the task {reference} is skipped, as {FILE_NAME} says")
+            return None
+        if script is not None:
+            env = {
+                "INPUT_" + re.sub(r"\W", "_", key).upper(): value for key, value in inputs.items()
+            }
+            return StepSpec(
+                task="Bash@3",
+                inputs={"targettype": "inline", "script": script},
+                env=env,
+                title=name,
+                name="",
+            )
+        if problem := tasks.problem(reference, inputs):
+            remedy = (
+                f'under [azure.tasks] in {FILE_NAME}, map "{reference}" to a script or to "skip"'
+            )
+            self.obstacles.append(Obstacle(f"{problem} is not supported; {remedy}", at))
+        return StepSpec(task=reference, inputs=inputs, title=name, name="")
+
+    def _checkout(self, alias: str, inputs: dict[str, str], at: Location) -> StepSpec | None:
+        repository = None if alias == "self" else self._repository(alias, at)
+        if isinstance(repository, Obstacle):
+            self.obstacles.append(repository)
+            return None
+        inputs = inputs | {"repository": alias}
+        return StepSpec(
+            task=CHECKOUT, inputs=inputs, title=f"Checkout {alias}", name="", repository=repository
+        )
+
+    def _name(self, written: str, task: str, at: Location) -> str:
+        name = written or task.partition("@")[0]
+        self._names[name.lower()] += 1
+        if written and self._names[name.lower()] > 1:
+            raise InvalidError(f"two steps of one job are named '{written}'; rename one", at)
+        return name if self._names[name.lower()] == 1 else f"{name}{self._names[name.lower()]}"
+
+    def _is_on_host(self, target: Node | None) -> bool:
+        if target and isinstance(target.value, dict):
+            target = next(
+                (value for key, value in target.value.items() if key == "container"), None
+            )
+        if (name := text_of(target, "'target'")) not in ("", "host") and target:
+            self.obstacles.append(
+                Obstacle(f"a step's own container ('target: {name}') is not supported", target.at)
+            )
+        return name == "host"
+
+
+def _mapping(node: Node | None, *, lower: bool) -> dict[str, str]:
+    if node is None or node.value is None:
+        return {}
+    if not isinstance(node.value, dict):
+        raise InvalidError("inputs and env must be mappings of names to text", node.at)
+    return {
+        key.lower() if lower else str(key): text_of(value, f"'{key}'")
+        for key, value in node.value.items()
+    }

@@ -1,0 +1,249 @@
+"""Stages, jobs, strategies and workspaces, in real local runs."""
+
+import pytest
+
+from support.fleet import hold
+from support.user import User
+from support.waiting import wait_for
+
+NOTHING = [{"checkout": "none"}]
+
+
+def job(name, *needs, run="true", **keys):
+    return {"job": name, "dependsOn": list(needs), "steps": [*NOTHING, {"bash": run}], **keys}
+
+
+def test_status_functions_look_at_all_ancestors(user):
+    jobs = [
+        job("good"),
+        job("bad", run="false"),
+        job("soft", run="false", continueOnError=True),
+        job("skipped", condition="false"),
+        job("throws", condition="lt(1, 'x')"),
+        job("forced", "skipped", condition="always()"),
+        job("after_forced", "forced"),
+        job("after_soft", "soft", condition="eq(dependencies.soft.result, 'SucceededWithIssues')"),
+        job("mopped", "bad", condition="failed()"),
+        job("far_failure", "mopped", condition="failed('BAD')"),
+        job("narrowed", "good", "bad", condition="succeeded('good')"),
+        job("unknown", "good", condition="succeeded('nobody')"),
+        job("only_skipped", "skipped", condition="succeededOrFailed()"),
+        job("one_of_two", "skipped", "good", condition="succeededOrFailed()"),
+        job("abandoned", "throws", condition="or(failed(), succeededOrFailed())"),
+    ]
+    run = user.azure({"jobs": jobs}, status=1)
+    assert [name for name in run.jobs if run.jobs[name]["attempts"]] == [
+        *("good", "bad", "soft", "forced", "after_soft"),
+        *("mopped", "far_failure", "narrowed", "one_of_two"),
+    ]
+
+
+def test_outputs_cross_jobs_legs_deployments_and_stages(user_of_each_store):
+    pipeline = """
+        stages:
+        - stage: Build
+          jobs:
+          - job: M
+            strategy: {matrix: {3.9 old: {v: one}, new: {v: two}}}
+            steps: [{bash: 'echo "##vso[task.setvariable variable=o;isOutput=true]$(v)"', name: s}]
+          - deployment: D
+            environment: lab.rack
+            strategy:
+              runOnce:
+                deploy:
+                  steps:
+                  - bash: echo "##vso[task.setvariable variable=o;isOutput=true]$(Environment.Name)"
+                    name: s
+          - job: Same
+            dependsOn: [m, D]
+            variables:
+              a: $[ dependencies.M.outputs['3.9 old.s.o'] ]
+              b: $[ dependencies.D.outputs['D.s.o'] ]
+            steps: [bash: echo $(a) $(b)]
+        - stage: Ship
+          condition: eq(dependencies.Build.outputs['M.new.s.o'], 'two')
+          variables:
+            c: $[ stageDependencies.Build.M.outputs['new.s.o'] ]
+          jobs:
+          - job: J
+            condition: eq(stageDependencies.Build.Same.result, 'Succeeded')
+            steps: [bash: echo $(c) $(System.StageName)]
+    """
+    run = user_of_each_store.azure(pipeline)
+    assert (run.printed("Build.Same"), run.printed("Ship.J")) == (["one lab"], ["two Ship"])
+
+
+def test_a_run_time_matrix_with_max_parallel_and_slices(user):
+    user.env["HERE"] = str(user.project)
+    legs = "{'a': {'n': '1'}, 'b': {'n': 2}, 'c': {'n': '3'}}"
+    say = f'echo "##vso[task.setvariable variable=legs;isOutput=true]{legs}"'
+    jobs = [
+        {"job": "Gen", "steps": [{"bash": say, "name": "s"}]},
+        job(
+            "Each",
+            "Gen",
+            run="set -e; mkdir $HERE/busy; sleep 0.2; rmdir $HERE/busy; echo $(n)",
+            strategy={"matrix": "$[ dependencies.Gen.outputs['s.legs'] ]", "maxParallel": 1},
+        ),
+        job("Empty", "Gen", strategy={"matrix": "$[ dependencies.Gen.outputs['s.none'] ]"}),
+        job(
+            "Slice",
+            run="echo $(System.JobPositionInPhase)/$(System.TotalJobsInPhase)",
+            strategy={"parallel": 2},
+        ),
+    ]
+    run = user.azure({"jobs": jobs})
+    assert [run.printed(f"Each.{leg}") for leg in "abc"] == [["1"], ["2"], ["3"]]
+    assert (run.statuses["Empty.job1"], run.printed("Slice.job2")) == ("succeeded", ["2/2"])
+
+
+@pytest.mark.parametrize(("script", "ending"), [("true", "onSuccess"), ("false", "onFailure")])
+def test_a_deployment_runs_its_hooks_in_order_with_the_runs_artifacts(user, script, ending):
+    def hook(text):
+        return {"steps": [{"bash": text}]}
+
+    once = {
+        "preDeploy": hook("ls -A; test ! -e ../drop"),
+        "deploy": hook(f"cat $(Pipeline.Workspace)/drop/out; {script}"),
+        "routeTraffic": hook("true"),
+        "on": {"success": hook("true"), "failure": hook("true")},
+    }
+    build = {
+        "job": "B",
+        "pool": "other",
+        "steps": [{"bash": "echo built > out"}, {"publish": "out", "artifact": "drop"}],
+    }
+    deploy = {
+        "deployment": "D",
+        "dependsOn": "B",
+        "environment": "e",
+        "strategy": {"runOnce": once},
+    }
+    run = user.azure({"jobs": [build, deploy]}, status=int(script == "false"))
+    ran = [name.removeprefix("D.") for name in run.jobs if run.jobs[name]["attempts"]]
+    assert ran == ["B", "preDeploy", "deploy", *["routeTraffic"] * (script == "true"), ending]
+    assert ("built" in run.printed("D.deploy"), run.printed("D.preDeploy")) == (True, [])
+    assert user.json("artifacts", run.id) == [{"job": "B", "path": "drop/out"}]
+
+
+def test_jobs_return_to_their_pools_workspace_and_parallel_ones_never_share(user):
+    user.write("tracked", "committed\n")
+    user.write(".gitignore", "ignored\n")
+    user.commit_all()
+    user.write("tracked", "edited\n")
+    user.write("ignored", "")
+    rig = {"pool": {"name": "Lab", "demands": ["rig", "Agent.OS -equals Linux"]}}
+    setup = "cat tracked; git status --short tracked; git log --format=%s; touch left ../a/x ../b/y"
+    jobs = [
+        {"job": "Setup", "steps": [{"bash": setup}], **rig},
+        {"job": "Sibling", "dependsOn": "Setup", "steps": [{"bash": "ls"}], **rig},
+        job("Reuse", "Setup", run="ls . ../a ../b | xargs", **rig),
+        job("Elsewhere", "Setup", run="ls", pool="Other"),
+        {
+            "job": "Clean",
+            "dependsOn": "Reuse",
+            "steps": [{"checkout": "self", "clean": True}, {"bash": "ls"}],
+            **rig,
+        },
+    ]
+    user.write("azure-pipelines.yml", {"jobs": jobs})
+    assert (
+        "does not check these demands: os=Linux, rig"
+        in user.pipeyard("run", "azure-pipelines.yml").stderr
+    )
+    run = user.show()
+    assert run.printed("Setup") == ["edited", " M tracked", "test"]
+    assert run.printed("Reuse") == [".: azure-pipelines.yml left tracked ../a: ../b: y"]
+    assert run.printed("Sibling") == run.printed("Clean") == ["azure-pipelines.yml", "tracked"]
+    assert run.printed("Elsewhere") == []
+    assert not user.has("left")
+
+
+def test_other_repositories_give_templates_and_checkouts(user):
+    tools = User(user.folder / "tools")
+    tools.write(
+        "steps.yml",
+        "parameters: {word: x}\nsteps:\n"
+        "- bash: echo ${{ parameters.word }}; cat project/mine kit/theirs",
+    )
+    tools.write("theirs", "theirs\n")
+    tools.commit_all()
+    user.write("mine", "mine\n")
+    pipeline = """
+        resources:
+          repositories: [{repository: tools, type: git, name: team/kit, ref: refs/heads/main}]
+        steps:
+        - checkout: self
+        - checkout: tools
+        - {template: steps.yml@tools, parameters: {word: hello}}
+    """
+    user.write("azure-pipelines.yml", pipeline)
+    assert (
+        '"tools" = "FOLDER OR GIT URL"'
+        in user.pipeyard("check", "azure-pipelines.yml", status=3).stderr
+    )
+    user.write("pipeyard.toml", f'azure.repositories.tools = "file://{tools.project}"')
+    assert "echo hello" in user.pipeyard("plan", "azure-pipelines.yml", "--expanded").stdout
+    assert user.azure(pipeline).printed("Job") == ["hello", "mine", "theirs"]
+
+
+def test_build_numbers_and_counters_advance_only_for_real_runs(user):
+    pipeline = """
+        name: v$(major).$(Rev:rr)
+        variables:
+          major: 2
+          patch: $[ counter(variables.major, 100) ]
+        steps: [checkout: none, bash: echo $(Build.BuildNumber)-$(Build.BuildId) $(patch)]
+    """
+    first = user.azure(pipeline)
+    user.pipeyard("plan", "azure-pipelines.yml")
+    assert (first.printed("Job"), user.azure(pipeline).printed("Job")) == (
+        ["v2.01-1 100"],
+        ["v2.02-2 101"],
+    )
+
+
+def test_test_results_reach_the_summary(user):
+    cases = '<testcase name="ok"/>'
+    cases += '<testcase classname="c" name="broken"><failure message="1 != 2"/></testcase>'
+    user.write("TEST-a.xml", f"<testsuite>{cases}</testsuite>")
+    user.write("azure-pipelines.yml", {"steps": [{"task": "PublishTestResults@2"}]})
+    assert (
+        "tests: 1 passed, 1 failed, 0 skipped\n  c.broken: 1 != 2"
+        in user.pipeyard("run", "azure-pipelines.yml").stdout
+    )
+
+
+@pytest.mark.parametrize(("behaviour", "second"), [("sequential", 0), ("runLatest", 130)])
+def test_lock_behavior_makes_stages_take_turns(user, behaviour, second):
+    user.env["SHARED"] = str(user.project)
+    stage = {"stage": "S", "lockBehavior": behaviour, "jobs": [job("J", run=hold("j"))]}
+    user.write("azure-pipelines.yml", {"stages": [stage]})
+    runs = [user.start("run", "azure-pipelines.yml")]
+    wait_for(lambda: user.has("j"))
+    for _ in range(2):
+        runs.append(user.start("run", "azure-pipelines.yml"))
+        wait_for(lambda: "waiting for lock stage:" in runs[-1].output.read_text())
+    user.write("j.end", "")
+    assert [run.wait() for run in runs] == [0, second, 0]
+
+
+def test_pools_and_demands_choose_workers_for_each_leg_and_at_run_time(fleet, user):
+    fleet.worker("v1", "default", "--capability", "Board=V1")
+    fleet.worker("v2", "default", "--capability", "board=v2")
+    fleet.worker("custom", "fpga")
+    say = 'echo "##vso[task.setvariable variable=b;isOutput=true]v2"'
+    by_board = {"name": "Lab", "demands": "board -equals $(b)"}
+    jobs = [
+        job("Legs", strategy={"matrix": {"x": {"b": "v1"}, "y": {"b": "V2"}}}, pool=by_board),
+        {
+            "job": "Pick",
+            "pool": {"name": "Lab", "demands": "FPGA"},
+            "steps": [{"bash": say, "name": "s"}],
+        },
+        job(
+            "Late", "Pick", pool=by_board, variables={"b": "$[ dependencies.Pick.outputs['s.b'] ]"}
+        ),
+    ]
+    run = fleet.run({"jobs": jobs}, name="azure-pipelines.yml")
+    assert [each["worker"] for each in run.jobs.values()] == ["v1", "v2", "custom", "v2"]
