@@ -1,0 +1,1 @@
+../../../examples/server-and-client/scripts/client.sh
