@@ -30,9 +30,9 @@ def register(context: WorkerContext) -> None:
         name=JOB_TASK, bind=True, shared=False, lazy=False, typing=False, trail=False
     )
     def job(task: "Task[Any, None]", run: str, job_id: str) -> None:
-        # Any other exception would have Celery fail the chord, which only the store may decide.
         queue = (task.request.delivery_info or {}).get("routing_key")
         about = {"run": run, "job": job_id, "queue": queue}
+        # Any exception but Ignore would have Celery fail the chord, which only the store may do.
         try:
             settled = Slot(context, run).deliver(job_id, task.request)
         except UnavailableError as error:
@@ -148,13 +148,23 @@ class Slot:
 
     def _claim(self, job: str, manner: Manner) -> Claimed | None:
         lease = Lease(self._run, job, os.urandom(12).hex())
-        trace = Trace(self._context.folder.attempts, lease)
+        try:
+            trace = Trace(self._context.folder.attempts, lease)
+        except OSError as error:
+            self._fail_unstarted(lease, f"the worker cannot write to its state folder: {error}")
+            return None
         reply = patiently(lambda: self._engine.store.claim(lease, self._context.worker, manner))
         if reply.claim:
             return Claimed(lease, reply.claim, trace)
         trace.remove()
         self._engine.dispatch(reply)
         return None
+
+    def _fail_unstarted(self, lease: Lease, reason: str) -> None:
+        """Left in its queue, the job would come back to the same full disk for ever."""
+        store = self._engine.store
+        if self._engine.dispatch(store.claim(lease, self._context.worker)).claim:
+            self._engine.dispatch(store.finish(lease, Report(status=Status.FAILED, reason=reason)))
 
     def _run_claimed(self, claimed: Claimed, part: Part = NO_PART) -> Reply:
         counted_in = part.chord if part.is_last else None

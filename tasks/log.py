@@ -3,6 +3,7 @@
 import threading
 import time
 
+from pipeyard.errors import UnavailableError
 from pipeyard.record.record import RunRecord
 from pipeyard.tasks.masking import Masker
 from pipeyard.tasks.patience import patiently
@@ -23,6 +24,7 @@ class Log:
         self._stored_size = 0
         self._stored_at = time.monotonic()
         self._ends_line = True
+        self._patience: float = RECORD_PATIENCE_SECONDS
 
     @property
     def size(self) -> int:
@@ -34,7 +36,7 @@ class Log:
             self._unstored += self.masker.feed(data)
             if len(self._unstored) >= CHUNK_BYTES:
                 # The step waits meanwhile, which is what keeps memory flat and the log whole.
-                patiently(self._store, seconds=RECORD_PATIENCE_SECONDS)
+                self._store_patiently()
 
     def say(self, text: str) -> None:
         with self._lock:
@@ -60,7 +62,15 @@ class Log:
     def close(self) -> None:
         with self._lock:
             self._unstored += self.masker.feed(b"", last=True)
-            patiently(self._store, seconds=RECORD_PATIENCE_SECONDS)
+            self._store_patiently()
+
+    def _store_patiently(self) -> None:
+        """Once the record has failed a job, the rest of that job's ending does not wait for it."""
+        try:
+            patiently(self._store, seconds=self._patience)
+        except UnavailableError:
+            self._patience = 0
+            raise
 
     def _store(self) -> None:
         if self._unstored:

@@ -21,6 +21,8 @@ from pipeyard.tasks.gpus import Gpus
 from pipeyard.workers import profiles
 from pipeyard.workers.supervisor import NameTakenError, Supervisor, describe_worker
 
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
 logger = logging.getLogger(__name__)
 
 
@@ -75,7 +77,7 @@ class FleetWorker:
 
     def serve(self) -> None:
         """TERM or Ctrl-C drains the worker. A second stops it at once, and its jobs are lost."""
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in STOP_SIGNALS:
             signal.signal(number, self._on_signal)
         os.chdir("/")
         self._announce()
@@ -86,11 +88,16 @@ class FleetWorker:
                 self._supervisor.keep_consuming()
                 self._round()
             self._drain()
+        except KeyboardInterrupt:
+            logger.warning("stopping at once")
         finally:
             self._stop()
 
     def _on_signal(self, *_: object) -> None:
         self._signals += 1
+        # Raised, because the worker may be waiting for a Redis that does not answer.
+        if self._signals > 1:
+            raise KeyboardInterrupt
 
     def _announce(self) -> None:
         engine, worker = self._engine, self._supervisor.worker
@@ -126,23 +133,25 @@ class FleetWorker:
         supervisor.worker = replace(supervisor.worker, draining=True)
         supervisor.tend()
         self._end_consumer()
-        while self._signals < 2 and (tended := supervisor.tend()) and tended[0].tied:
+        while (tended := supervisor.tend()) and tended[0].tied:
             # The new one reads only this worker's own queue.
             supervisor.keep_consuming()
-            while self._signals < 2 and ((reply := self._round()) is None or reply.tied):
+            while (reply := self._round()) is None or reply.tied:
                 supervisor.keep_consuming()
             self._end_consumer()
 
     def _end_consumer(self) -> None:
         if consumer := self._supervisor.consumer:
             consumer.drain()
-            while self._signals < 2 and consumer.is_alive():
+            while consumer.is_alive():
                 self._round()
             consumer.kill()
             self._supervisor.consumer = None
 
     def _stop(self) -> None:
         supervisor = self._supervisor
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
         if supervisor.consumer:
             supervisor.consumer.kill()
         cleanup.wait_for_dying(supervisor.folder)

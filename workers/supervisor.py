@@ -90,7 +90,7 @@ class Supervisor:
         """One round of duties. Returns None if it could not be done, as during an outage."""
         try:
             tended = self.report(), sweep.sweep(self.engine)
-        except UnavailableError as error:
+        except (UnavailableError, OSError) as error:
             if not self._outage:
                 logger.warning("%s; running steps go on, and will be reported later", error)
             self._outage = True

@@ -25,7 +25,7 @@ class Running(Protocol):
 
 def see_through(running: Running, step: Step, around: Surroundings) -> int:
     deadline = time.monotonic() + (step.timeout or math.inf)
-    while (code := running.wait(POLL_SECONDS)) is None:
+    while (code := _wait_or_kill(running)) is None:
         error: JobFailedError
         if stop := around.stop():
             error = JobStoppedError(stop.reason)
@@ -38,6 +38,15 @@ def see_through(running: Running, step: Step, around: Surroundings) -> int:
         end(running, around, around.context.settings.grace_seconds)
         raise error
     return code
+
+
+def _wait_or_kill(running: Running) -> int | None:
+    """Whoever takes a step's output may raise, and the step must not go on unwatched."""
+    try:
+        return running.wait(POLL_SECONDS)
+    except Exception:
+        running.kill()
+        raise
 
 
 def end(running: Running, around: Surroundings, grace_seconds: float) -> None:

@@ -72,7 +72,7 @@ def test_cancel_leaves_no_grandchild_or_container_and_runs_cleanup(fleet, user, 
     user.pipeyard("cancel", name)
     fleet.wait_for_file("cleaning")
     assert lab.leftovers(docker, name) == []
-    assert ["sleep", "1000"] not in [process.cmdline() for process in user.processes()]
+    assert user.sleepers() == []
     fleet.touch("cleaning.end")
     assert fleet.wait(name).statuses == {
         "host": "cancelled",

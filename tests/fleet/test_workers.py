@@ -13,10 +13,6 @@ from support.user import CHECKOUT
 from support.waiting import wait_for
 
 
-def sleepers(user):
-    return [process for process in user.processes() if process.cmdline() == ["sleep", "1000"]]
-
-
 def test_jobs_run_on_their_queues_with_the_source_and_their_needs_artifacts(fleet, user):
     fleet.worker("cpu")
     fleet.worker("card", "gpu")
@@ -141,10 +137,10 @@ def test_a_killed_workers_job_is_lost_and_its_lock_is_held_until_the_processes_a
     second = fleet.submit({"jobs": {"a": {"locks": "rig", "run": "true"}}})
     assert fleet.wait(first).jobs["a"]["reason"] == "worker doomed stopped answering"
     assert "(lost)" in user.pipeyard("locks").stdout
-    assert (user.show(second).statuses, len(sleepers(user))) == ({"a": "waiting"}, 1)
+    assert (user.show(second).statuses, len(user.sleepers())) == ({"a": "waiting"}, 1)
 
     fleet.worker("doomed", "lab")
-    assert sleepers(user) == []
+    assert user.sleepers() == []
     assert fleet.wait(second)["status"] == "succeeded"
 
 
@@ -162,7 +158,7 @@ def test_unlock_frees_only_what_a_lost_job_holds(fleet, user):
     user.pipeyard("unlock", "rig")
     assert fleet.run({"jobs": {"a": {"locks": "rig", "run": "true"}}})["status"] == "succeeded"
     fleet.signal("frozen", signal.SIGCONT)
-    wait_for(lambda: not sleepers(user))
+    wait_for(lambda: not user.sleepers())
 
 
 def test_a_worker_that_is_out_of_touch_stops_only_its_lock_holding_steps(fleet, user):
@@ -182,9 +178,9 @@ def test_a_worker_that_is_out_of_touch_stops_only_its_lock_holding_steps(fleet, 
     fleet.wait_for_file("locked")
     fleet.wait_for_file("free")
     time.sleep(3)
-    assert sleepers(user)
+    assert user.sleepers()
     link.whole.clear()
-    wait_for(lambda: not sleepers(user))
+    wait_for(lambda: not user.sleepers())
     link.whole.set()
     fleet.touch("free.end")
     assert fleet.wait(run).statuses == {"locked": "lost", "free": "succeeded"}

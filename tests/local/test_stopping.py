@@ -34,7 +34,7 @@ def test_cancel_stops_the_whole_tree_and_then_runs_cleanup(user, how):
     else:
         os.killpg(process.pid, how)
     wait_for(lambda: user.has("cleaning"))
-    assert ["sleep", "1000"] not in [found.cmdline() for found in user.processes()]
+    assert user.sleepers() == []
     assert process.wait() == 130
     assert user.show().statuses == {
         "work": "cancelled",
@@ -132,3 +132,9 @@ def test_the_run_ends_when_its_store_dies(user, needs_redis):
     next(child for child in children if child.name().startswith("redis")).kill()
     assert process.wait() == 4
     assert user.show()["status"] == "lost"
+
+
+def test_a_worker_that_cannot_write_to_its_folder_fails_jobs_and_does_not_hang(user):
+    jobs = {"a": {"run": 'rm -r "${PIPEYARD_OUTPUT%/*}"'}, "b": {"needs": "a", "run": "true"}}
+    run = user.run({"jobs": jobs}, status=1)
+    assert "the worker cannot write to" in run.jobs["b"]["reason"]

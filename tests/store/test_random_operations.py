@@ -89,11 +89,11 @@ class Model:
     def answer(self, reply):
         """Plays the format's part, and sometimes dies before it can."""
         for run, item in reply.asks:
-            facts = self.store.facts(run, self.plans[run][item]).facts
+            facts = self.store.facts(run, item, []).facts
             if facts and self.chance(0.9):
                 ends = facts.cancelled or self.chance(0.2)
                 decision = Decision(Status.SKIPPED if ends else None)
-                self.answer(self.store.decide(run, item, facts.cancelled, decision))
+                self.answer(self.store.decide(run, item, len(facts.cancelled), decision))
 
     def submit(self):
         locks = self.some_locks(0.15, set())

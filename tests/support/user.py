@@ -146,6 +146,14 @@ class User:
                     found.append(process)
         return found
 
+    def sleepers(self):
+        """The `sleep 1000` processes that steps have left running."""
+        found = []
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                found += [process] * (process.cmdline() == ["sleep", "1000"])
+        return found
+
     def __enter__(self):
         return self
 
