@@ -247,3 +247,55 @@ def test_pools_and_demands_choose_workers_for_each_leg_and_at_run_time(fleet, us
     ]
     run = fleet.run({"jobs": jobs}, name="azure-pipelines.yml")
     assert [each["worker"] for each in run.jobs.values()] == ["v1", "v2", "custom", "v2"]
+
+
+def test_an_agentless_job_checks_nothing_out_and_can_delay(user):
+    def waiting(name, minutes):
+        step = {"task": "Delay@1", "inputs": {"delayForMinutes": minutes}}
+        return {"job": name, "pool": "server", "steps": [step]}
+
+    run = user.azure({"jobs": [waiting("Brief", 0), waiting("Wrong", "soon")]}, status=1)
+    assert run.statuses == {"Brief": "succeeded", "Wrong": "failed"}
+    assert "Checkout" not in run.log("Brief")
+
+
+def test_a_hooks_name_tells_its_outputs_from_another_hooks(user):
+    def hook(value):
+        say = f'echo "##vso[task.setvariable variable=o;isOutput=true]{value}"'
+        return {"steps": [{"bash": say, "name": "s"}]}
+
+    once = {"preDeploy": hook("early"), "deploy": hook("late")}
+    variables = {
+        key: f"$[ dependencies.D.outputs['{key}.s.o'] ]" for key in ("PreDeploy", "Deploy", "D")
+    }
+    jobs = [
+        {"deployment": "D", "environment": "e", "strategy": {"runOnce": once}},
+        job("After", "D", run="echo $(PreDeploy) $(Deploy) $(D)", variables=variables),
+    ]
+    assert user.azure({"jobs": jobs}).printed("After") == ["early late late"]
+
+
+def test_submodules_of_self_must_be_in_the_working_tree(user):
+    library = User(user.folder / "library")
+    library.write("code", "from the library\n")
+    library.commit_all()
+    user.write("readme", "")
+    user.commit_all()
+    user.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.project), "lib")
+    user.git("commit", "--message", "add")
+    pipeline = "steps: [{checkout: self, submodules: true}, bash: cat lib/code]"
+    assert user.azure(pipeline).printed("Job") == ["from the library"]
+    user.git("submodule", "deinit", "lib")
+    assert "git submodule update" in user.azure(pipeline, status=1).jobs["Job"]["reason"]
+
+
+def test_a_deployment_needs_no_name_and_its_condition_covers_every_hook(user):
+    user.write("pipeyard.toml", 'azure.images."windows-*" = "skip"')
+    hook = {"steps": [{"bash": "true"}]}
+    elsewhere = {**hook, "pool": {"vmImage": "windows-2022"}}
+    once = {"preDeploy": hook, "deploy": hook, "on": {"success": elsewhere, "failure": hook}}
+    deployment = {"deployment": None, "dependsOn": "Bad", "condition": "always()"}
+    jobs = [job("Bad", run="false"), {**deployment, "strategy": {"runOnce": once}}]
+    run = user.azure({"jobs": jobs}, status=1)
+    ran = [name for name in run.jobs if run.jobs[name]["attempts"]]
+    assert ran == ["Bad", "Job.preDeploy", "Job.deploy"]

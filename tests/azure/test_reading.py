@@ -37,6 +37,15 @@ MIXED = """
         ("pool: {demands: a = b}\nsteps: [bash: x]", "1:17", "NAME -equals VALUE"),
         ("trigger: none", "1:1", "needs one of 'stages', 'jobs', 'steps'"),
         ("jobs:\n- job: a\n  strategy: {parallel: 1000000}", "2:3", "the limit is 1,000"),
+        ("steps:\n- bash: x\n  continueOnError: maybe", "3:20", "must be true or false"),
+        ("steps:\n- bash: x\n  enabled: $(flag)", "3:12", "must be true or false"),
+        ("steps:\n- bash: x\n  timeoutInMinutes: 5m", "3:21", "must be a number"),
+        ("steps:\n- bash: x\n  target: {comands: any}", "3:12", "did you mean 'commands'?"),
+        ("jobs:\n- job: a\n  continueOnError: 1", "3:20", "must be true or false"),
+        ("jobs:\n- job: a\n  workspace: {clean: true}", "3:22", "outputs, resources or all"),
+        ("jobs:\n- job: a\n  strategy: {runOnce: {}}", "3:13", "write 'deployment:'"),
+        ("jobs:\n- deployment: a\n  steps: [bash: x]", "2:3", "under strategy.runOnce.deploy"),
+        ("strategy: {parallel: 2}\njobs: [job: a]", "1:11", "move it into a job"),
     ],
 )
 def test_a_fault_gets_its_line_and_remedy(tmp_path, content, place, message):
@@ -86,6 +95,21 @@ def test_what_cannot_run_is_named_up_front_and_a_target_or_setting_gets_round_it
     run = user.azure(MIXED)
     assert (run.statuses["Test.All.win"], run.jobs["Test.All.mac"]["queue"]) == ("skipped", "macs")
     assert run.printed("Ship.Up") == ["instead: az up"]
+
+
+def test_keys_that_have_no_effect_here_are_named(user):
+    pipeline = """
+        lockBehavior: sequential
+        pool: {demands: Agent.Version -gtVersion 2.1}
+        container: {image: x, mountReadOnly: {work: true}}
+        variables: {process.clean: false}
+        steps:
+        - {checkout: self, lfs: true, persistCredentials: false, sparseCheckoutDirectories: src}
+    """
+    notes = "\n".join(user.json("check", user.write("azure-pipelines.yml", pipeline))[0]["notes"])
+    for word in ("lockBehavior", "gtVersion", "mountReadOnly", "process.clean", "lfs", "sparse"):
+        assert word in notes
+    assert "persistCredentials" not in notes
 
 
 def test_a_group_that_settings_lack_is_listed_by_check_and_stops_a_run(user):

@@ -206,3 +206,100 @@ def test_on_cancel_only_what_its_condition_no_longer_allows_is_stopped(user):
         ["finished"],
         ["untouched"],
     )
+
+
+def test_a_dotted_variable_wins_its_place_in_the_environment(user):
+    pipeline = """
+        variables: {x.y: dotted, x_y: plain}
+        steps: [bash: echo $X_Y $(x_y)]
+    """
+    assert user.azure(pipeline).printed("Job") == ["dotted plain"]
+
+
+def test_a_variable_that_only_resembles_a_secret_is_still_exported(user):
+    pipeline = """
+        variables: {folder: /srv/admin/data, login: "u:$(password)"}
+        steps:
+        - bash: echo "##vso[task.setvariable variable=password;isSecret=true]admin"
+        - bash: echo ${#FOLDER} ${#LOGIN}
+    """
+    assert user.azure(pipeline).printed("Job") == ["15 0"]
+
+
+def test_debug_messages_need_system_debug(user):
+    pipeline = """steps: [bash: 'echo "##vso[task.debug]detail"']"""
+    assert user.azure(pipeline).printed("Job") == []
+    assert user.azure(pipeline, "-p", "system.debug=true").printed("Job") == ["##[debug]detail"]
+
+
+def test_a_steps_status_function_takes_no_names(user):
+    run = user.azure("""steps: [{bash: "true", condition: succeeded('Job')}]""", status=1)
+    assert "take no names" in run.jobs["Job"]["reason"]
+
+
+def test_unnamed_steps_are_numbered_around_the_named_ones(user):
+    say = 'echo "##vso[task.setvariable variable=v;isOutput=true]1"'
+    steps = [{"bash": say}, {"bash": say, "name": "Bash1"}, {"bash": say}, {"script": say}]
+    outputs = user.azure({"steps": steps}).jobs["Job"]["outputs"]
+    assert set(outputs) == {"Bash1.v", "Bash2.v", "Bash3.v", "CmdLine.v"}
+
+
+def test_a_target_limits_what_a_step_may_set(user):
+    pipeline = """
+        name: kept
+        steps:
+        - bash: |
+            echo "##vso[task.setvariable variable=OkOne]1"
+            echo "##vso[task.setvariable variable=other]2"
+            echo "##vso[build.updatebuildnumber]changed"
+          target: {commands: restricted, settableVariables: [ok*]}
+        - bash: echo "##vso[task.setvariable variable=okTwo]3"
+          target: {settableVariables: none}
+        - bash: echo "$OKONE,$OTHER,$OKTWO,$BUILD_BUILDNUMBER"
+    """
+    *warnings, values = user.azure(pipeline).printed("Job")
+    assert (len(warnings), values) == (3, "1,,,kept")
+
+
+def test_a_process_that_outlives_its_step_gives_no_more_commands(user):
+    pipeline = """
+        steps:
+        - bash: |
+            echo "##vso[task.complete result=Succeeded;done=true]"
+            until [ -e next ]; do sleep 0.02; done
+            echo "##vso[task.setvariable variable=late]1"
+            echo "##vso[task.complete result=Succeeded;done=true]"
+            touch said
+        - bash: touch next; timeout 3 sh -c 'until [ -e said ]; do sleep 0.02; done'; echo whole
+        - bash: echo "[$LATE]"
+    """
+    assert user.azure(pipeline).printed("Job")[-2:] == ["whole", "[]"]
+
+
+def test_a_secure_file_is_the_secret_of_its_name(user):
+    pipeline = """
+        steps:
+        - {task: DownloadSecureFile@1, name: key, inputs: {secureFile: sign.pem}}
+        - bash: basename $(key.secureFilePath); cat $(key.secureFilePath); echo
+    """
+    run = user.azure(pipeline, env={"PIPEYARD_SECRET_SIGN_PEM": "private-key"})
+    assert run.printed("Job") == ["sign.pem", "***"]
+    assert "sign.pem is not set" in user.azure(pipeline, status=1).jobs["Job"]["reason"]
+
+
+def test_installers_of_clients_select_a_version_or_name_it(user):
+    user.hide_programs("docker", "kubectl")
+    user.write("kit/docker", "#!/bin/sh\necho Docker version 19.03.2, build 1").chmod(0o755)
+    user.write("pipeyard.toml", f'tools.docker = ["{user.project}/kit"]')
+    user.add_program("kubectl", "echo Client Version: v1.2.3")
+    pipeline = """
+        steps:
+        - {task: DockerInstaller@0, inputs: {dockerVersion: 19.03.2}}
+        - bash: docker
+        - {task: KubectlInstaller@0, inputs: {kubectlVersion: latest}}
+        - {task: KubectlInstaller@0, inputs: {kubectlVersion: 1.9.0}}
+    """
+    run = user.azure(pipeline, status=1)
+    assert "Docker version 19.03.2, build 1" in run.printed("Job")
+    assert "Using kubectl 1.2.3" in run.log("Job")
+    assert "kubectl 1.9.0 is not installed" in run.jobs["Job"]["reason"]

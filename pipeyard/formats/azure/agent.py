@@ -42,10 +42,10 @@ class Agent:
         self.set_variable(
             "System.AccessToken", attempt.secret("System.AccessToken") or "", secret=True
         )
-        self.variables.define(self.spec.variables, self._required_secret)
+        self.variables.define(self.spec.variables, self.required_secret)
 
     def prepare(self) -> None:
-        folder, clean = self.attempt.folder, self.variables.resolve(self.spec.clean)
+        folder, clean = self.attempt.folder, self.variables.resolve(self.spec.clean).lower()
         # A hosted machine is new for every job.
         is_hosted = self.spec.pool.image and any(step.task == CHECKOUT for step in self.spec.steps)
         emptied = [STAGING, TEST_RESULTS, *CLEANED.get(clean, [])]
@@ -77,12 +77,14 @@ class Agent:
 
     def environment(self, own: Mapping[str, str]) -> dict[str, str]:
         """On a clash of names a variable beats the step's own `env`, as on Azure."""
+        # In the recorded runs A.B beats A_B, whichever is defined first.
+        ordered = sorted(self.variables.items(), key=lambda item: "." in item[0])
         exported = {
             environment_name(name): value
-            for name, value in self.variables.items()
+            for name, value in ordered
             if name.lower() not in self._secret_names
             and not ("=" in name or "\0" in value or len(value.encode()) > LONGEST_VARIABLE)
-            and not self.attempt.holds_secret(value)
+            and not (self.variables.is_derived(name) and self.attempt.holds_secret(value))
         }
         return {
             **{name: self.expand(value) for name, value in own.items()},
@@ -90,9 +92,12 @@ class Agent:
             "TF_BUILD": "True",
         }
 
-    def _required_secret(self, name: str) -> str:
+    def required_secret(self, name: str) -> str:
         if (value := self.attempt.secret(name)) is None:
-            raise JobFailedError(f"the secret {name} is not set on {self.attempt.worker}")
+            raise JobFailedError(
+                f"the secret {name} is not set on {self.attempt.worker}; "
+                "put it in that machine's secrets_dir, or in a PIPEYARD_SECRET_ variable"
+            )
         return value
 
     def _own_variables(self) -> dict[str, str]:

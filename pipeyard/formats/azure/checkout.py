@@ -1,6 +1,7 @@
 """The checkout step."""
 
 import os
+import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,19 +23,35 @@ def check_out(agent: Agent, step: StepSpec, run: StepRun) -> None:
     if inputs.get("clean", "").lower() in TRUE_WORDS and folder != ".":
         files.remove_tree(workspace / folder)
     repository = step.repository
+    submodules = inputs.get("submodules", "").lower() in (*TRUE_WORDS, "recursive")
     if repository:
         repository = replace(
             repository,
             revision=agent.variables.resolve(repository.revision),
             depth=int(agent.variables.number(inputs.get("fetchdepth", ""), "fetchDepth", 1))
             or None,
-            submodules=inputs.get("submodules", "").lower() in (*TRUE_WORDS, "recursive"),
+            submodules=submodules,
             tags=inputs.get("fetchtags", "").lower() in TRUE_WORDS,
         )
     agent.attempt.checkout(repository, folder)
+    if submodules and not repository:
+        _require_submodules(workspace / folder)
     _point_variables_at(
         agent, step, workspace / folder, inputs.get("workspacerepo", "").lower() in TRUE_WORDS
     )
+
+
+def _require_submodules(top: Path) -> None:
+    """`self` is a copy of the user's folder, so it has only the submodules that were there."""
+    listing = top / ".gitmodules"
+    text = listing.read_text(errors="replace") if listing.is_file() else ""
+    for path in re.findall(r'^\s*path\s*=\s*"?(.*?)"?\s*$', text, re.MULTILINE):
+        # A path that is absent is a stale entry, which git ignores too.
+        if (top / path).is_dir() and not any((top / path).iterdir()):
+            raise JobFailedError(
+                f"the submodule {path} is empty; run `git submodule update --init --recursive` "
+                "in your checkout, and start a new run"
+            )
 
 
 def _is_alone(agent: Agent) -> bool:

@@ -54,6 +54,8 @@ class CommandFilter:
             self._pass(data[position : line_start if command else end + 1])
             position = end + 1
             if command:
+                # Obeying may raise, and the command must not be met again then.
+                self._held = b""
                 self._obey(command)
         else:
             sizes = range(len(MARK) - 1, 0, -1)

@@ -10,6 +10,7 @@ from pipeyard.formats.azure.expressions import Caseless, ExpressionError, to_tex
 from pipeyard.formats.azure.variables import CONTEXTS, Variables, run_time_expression
 
 STATUS_FUNCTIONS = ("succeeded", "failed", "succeededOrFailed", "canceled", "always")
+OWN_JOB = ""
 
 
 class Result(StrEnum):
@@ -44,11 +45,13 @@ def check_expression(expression: str, at: Location, functions: tuple[str, ...]) 
 def holds(
     condition: str, variables: Variables, earlier: Mapping[str, Result], *, cancelled: bool
 ) -> bool:
-    """`earlier` is all ancestors by name, for a job or stage, or the job so far, for a step."""
+    """`earlier` is all ancestors by name, for a job or stage, or OWN_JOB so far, for a step."""
     by_name = Caseless(earlier)
 
     def over(test: Callable[[list[Result | None]], bool]) -> Callable[..., bool]:
         def function(*names: Any) -> bool:
+            if names and OWN_JOB in earlier:
+                raise ExpressionError("in a step, status functions take no names; remove them")
             return test([by_name.get(to_text(name)) for name in names or by_name])
 
         return function

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pipeyard.errors import InvalidError
 from pipeyard.formats import sections
+from pipeyard.formats.azure.variables import FALSE_WORDS, TRUE_WORDS
 from pipeyard.formats.yamlfile import Node, Text
 
 LockBehavior = Literal["sequential", "runLatest"]
@@ -142,6 +143,15 @@ def kind_of(node: Node, kinds: tuple[str, ...], noun: str) -> Text:
         found = f", not '{first}'" if first else ""
         raise InvalidError(f"{noun} must start with one of {', '.join(kinds)}{found}", node.at)
     return first
+
+
+def switch_of(written: str, name: str, *, at_run_time: bool = True) -> str:
+    """A boolean setting, as text, because one with a `$` is known only during the run."""
+    if written.lower() in ("", *TRUE_WORDS, *FALSE_WORDS) or (at_run_time and "$" in written):
+        return str(written)
+    raise InvalidError(
+        f"'{name}' must be true or false, not '{written}'", getattr(written, "at", None)
+    )
 
 
 def text_of(node: Node | None, name: str) -> Text | str:

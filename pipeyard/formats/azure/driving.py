@@ -72,7 +72,10 @@ def _consider(agent: Agent, step: StepSpec) -> JobFailedError | None:
 def _holds(agent: Agent, step: StepSpec, so_far: Result) -> bool:
     agent.variables.set(RESULT, so_far)
     return conditions.holds(
-        step.condition, agent.variables, {"": so_far}, cancelled=so_far == Result.CANCELED
+        step.condition,
+        agent.variables,
+        {conditions.OWN_JOB: so_far},
+        cancelled=so_far == Result.CANCELED,
     )
 
 
@@ -111,6 +114,8 @@ def _run_once(agent: Agent, step: StepSpec, deadline: float | None) -> Result:
                 raise JobFailedError(f"the task {step.task} is not supported")
     except OSError as error:
         raise JobFailedError(f"{error.filename}: {error.strerror}") from None
+    finally:
+        run.has_ended = True
     if run.result not in GOOD:
         raise JobFailedError(run.problem)
     return run.result

@@ -55,7 +55,9 @@ class History:
         return Caseless(
             {
                 self._name(item): Caseless(
-                    result=str(self._result(item)), outputs=Caseless(self._outputs(item))
+                    outputs=Caseless(self._outputs(item)),
+                    name=self._name(item),
+                    result=str(self._result(item)),
                 )
                 for item in item_ids
             }
@@ -70,12 +72,14 @@ class History:
                 for name, value in self._facts.outputs.get(item_id, {}).items()
                 if name != RESULT
             }
-        is_stage = item.spec["kind"] == "stage"
-        return {
-            f"{self._name(child)}." * is_stage + name: value
-            for child in children
-            for name, value in self._outputs(child).items()
-        }
+        found, kind = {}, item.spec["kind"]
+        for child in children:
+            for name, value in self._outputs(child).items():
+                found[f"{self._name(child)}." * (kind == "stage") + name] = value
+                if kind == "hooks":
+                    # The hook's name may stand for the deployment's, to tell the hooks apart.
+                    found[f"{child.rpartition('.')[2]}.{name.partition('.')[2]}"] = value
+        return found
 
     def _result(self, item_id: str) -> Result:
         status = self._facts.statuses[item_id]

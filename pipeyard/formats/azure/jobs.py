@@ -2,16 +2,17 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pipeyard.errors import InvalidError
 from pipeyard.formats.azure import conditions, definition, legs, pools
-from pipeyard.formats.azure.definition import text_of
+from pipeyard.formats.azure.definition import switch_of, text_of
 from pipeyard.formats.azure.expressions import ExpressionError
 from pipeyard.formats.azure.resources import Declarations, Resources
-from pipeyard.formats.azure.specs import Definition, Pool, RunSpec, Spec, StepSpec, stored
+from pipeyard.formats.azure.specs import Definition, Pool, RunSpec, Spec, StepSpec, spec_of, stored
 from pipeyard.formats.azure.steps import CHECKOUT, StepReader
 from pipeyard.formats.azure.variables import TRUE_WORDS, Variables
 from pipeyard.formats.yamlfile import Node
@@ -54,14 +55,14 @@ class JobReader:
             condition=written.condition or "",
             variables=(*_own_names(written, name), *declared.definitions),
             pool=pools.read_pool(written.pool, around.pool),
-            clean=(written.workspace and written.workspace.clean) or "",
+            clean=_cleaning(written.workspace),
             container=self._resources.container(written.container),
             services={
                 str(key): self._resources.container(each) for key, each in written.services.items()
             },
             timeout_minutes=written.timeout_in_minutes or "",
             cancel_minutes=written.cancel_timeout_in_minutes or "",
-            continue_on_error=written.continue_on_error or "",
+            continue_on_error=switch_of(written.continue_on_error or "", "continueOnError"),
         )
         job = Job(
             id=f"{around.parent}.{name}".removeprefix("."),
@@ -76,10 +77,14 @@ class JobReader:
             has_services=bool(spec.services),
         )
         strategy = written.strategy or definition.Strategy(at=written.at)
+        _refuse_misplaced(written, strategy)
+        self.notes += _unheeded(spec)
+        # An agentless job has no files.
+        implied = {} if spec.pool.name.lower() == "server" else {CHECKOUT: "self"}
         try:
             if written.deployment is not None:
                 return self._deployment(job, spec, strategy)
-            job, spec = self._with_steps(job, spec, written.steps or [], {CHECKOUT: "self"})
+            job, spec = self._with_steps(job, spec, written.steps or [], implied)
             return self._with_strategy(job, spec, strategy)
         except ExpressionError as error:
             raise InvalidError(str(error), written.at) from None
@@ -163,7 +168,8 @@ class JobReader:
                 )[-1:]
                 each = replace(job, id=f"{job.id}.{name}", parent=job.id, needs=needs, when=when)
             implied = {"download": "current"} if name == "deploy" else {}
-            made.append(self._placed(*self._with_steps(each, own, hook.steps, implied)))
+            each = self._placed(*self._with_steps(each, own, hook.steps, implied))
+            made.append(replace(each, when="ask") if spec_of(each).skip else each)
         if len(present) == 1:
             return [*made]
         own = Spec(kind="hooks", name=spec.name, condition=spec.condition, variables=spec.variables)
@@ -185,6 +191,38 @@ class JobReader:
 
 def is_unconditional(condition: str) -> bool:
     return re.sub(r"\s", "", condition).lower() == "always()"
+
+
+def _refuse_misplaced(written: definition.Job, strategy: definition.Strategy) -> None:
+    if written.deployment is None:
+        if strategy.run_once or strategy.rolling or strategy.canary:
+            raise InvalidError(
+                "this strategy is a deployment's; write 'deployment:' for 'job:'", strategy.at
+            )
+    elif written.steps or strategy.matrix or strategy.parallel:
+        raise InvalidError(
+            "a deployment has no 'steps', 'matrix' or 'parallel' of its own; "
+            "put its steps under strategy.runOnce.deploy",
+            written.at,
+        )
+
+
+def _cleaning(workspace: definition.Workspace | None) -> str:
+    clean = workspace and workspace.clean
+    if clean and "$" not in clean and clean.lower() not in ("outputs", "resources", "all"):
+        raise InvalidError(f"'clean' must be outputs, resources or all, not '{clean}'", clean.at)
+    return clean or ""
+
+
+def _unheeded(spec: Spec) -> Iterator[str]:
+    for demand in spec.pool.demands:
+        if pools.is_about_version(demand):
+            yield f"the demand '{demand}' is not checked"
+    if any(
+        (each.name.lower(), each.value.lower()) == ("process.clean", "false")
+        for each in spec.variables
+    ):
+        yield "process.clean has no effect: a job's processes end with it, so use a container"
 
 
 def _own_names(written: definition.Job, name: str) -> list[Definition]:

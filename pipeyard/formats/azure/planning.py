@@ -19,6 +19,7 @@ from pipeyard.formats.yamlfile import Node, Text
 from pipeyard.pipeline.graph import Graph
 from pipeyard.pipeline.model import ROOT, Job, Lock, Plan, Scope, Source
 from pipeyard.pipeline.protocols import Request
+from pipeyard.settings import FILE_NAME
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 IMPLIED_STAGE = "__default"
@@ -58,6 +59,8 @@ class _Planner:
             raise InvalidError(
                 "a pipeline needs one of 'stages', 'jobs', 'steps' and 'extends'", file.at
             )
+        if file.steps is None:
+            self._refuse_job_settings()
         around = Surround(IMPLIED_STAGE, ROOT, self._declared, pools.read_pool(file.pool, Pool()))
         if file.stages is not None:
             items = list(self._stages(file.stages, around))
@@ -81,9 +84,20 @@ class _Planner:
             items=tuple(items),
             params={**self._expanded.parameters, **self._run.given},
             missing=self._expanded.missing,
-            notes=tuple(dict.fromkeys([*self._jobs.notes, *self._shadowed(items)])),
+            notes=tuple(
+                dict.fromkeys([*self._resources.notes, *self._jobs.notes, *self._unheeded(items)])
+            ),
             queues=tuple(request.queues),
         )
+
+    def _refuse_job_settings(self) -> None:
+        for field in definition.JobSettings.__struct_fields__:
+            if field not in ("at", "pool", "variables", "container") and getattr(self._file, field):
+                key = definition.Section.spellings(field)[0]
+                raise InvalidError(
+                    f"'{key}' can be at the top only beside 'steps'; move it into a job",
+                    getattr(getattr(self._file, field), "at", self._file.at),
+                )
 
     def _describe_run(self) -> RunSpec:
         request, parameters = self._request, Caseless(self._expanded.parameters)
@@ -190,7 +204,9 @@ class _Planner:
         names = _names([job.job or job.deployment for job in written], "Job")
         prefix = f"{around.parent}." if around.parent else ""
         items = []
-        for job, name in zip(written, names, strict=True):
+        for node, job, name in zip(nodes, written, names, strict=True):
+            if isinstance(node.value, dict) and "deployment" in node.value:
+                job.deployment = Text.placed(name, node.at)  # It may be written with no name.
             job.container = job.container or self._file.container
             needs = tuple(prefix + need for need in _needs(job.depends_on, names, "jobs"))
             items += self._jobs.read(job, name, needs, around)
@@ -209,7 +225,13 @@ class _Planner:
             for group in groups
         )
 
-    def _shadowed(self, items: Sequence[Job | Scope]) -> Iterator[str]:
+    def _unheeded(self, items: Sequence[Job | Scope]) -> Iterator[str]:
+        has_locks = self._root_locks or any(i.locks for i in items if isinstance(i, Scope))
+        if self._file.lock_behavior and not has_locks:
+            yield (
+                "lockBehavior at the top locks nothing by itself; set it on a stage, or give a "
+                f"variable group `lock = true` in {FILE_NAME}"
+            )
         defined = {
             each["name"].lower() for item in items for each in item.spec.get("variables", [])
         }

@@ -43,9 +43,8 @@ def read_pool(node: Node | None, inherited: Pool) -> Pool:
         for each in (written.value if isinstance(written.value, list) else [written])
     ]
     for demand in filter(None, demands):
-        if (
-            not DEMAND.fullmatch(re.sub(r"\$\([^()]*\)", "x", demand))
-            and " -gtversion " not in demand.lower()
+        if not DEMAND.fullmatch(re.sub(r"\$\([^()]*\)", "x", demand)) and not is_about_version(
+            demand
         ):
             raise InvalidError(
                 f"a demand must be NAME or NAME -equals VALUE, not '{demand}'", written.at
@@ -56,6 +55,10 @@ def read_pool(node: Node | None, inherited: Pool) -> Pool:
         image=image,
         demands=tuple(filter(None, demands)),
     )
+
+
+def is_about_version(demand: str) -> bool:
+    return " -gtversion " in demand.lower()
 
 
 def place(

@@ -48,6 +48,7 @@ class Declarations:
 class Resources:
     def __init__(self, node: Node | None, request: Request) -> None:
         self._settings = request.settings.azure
+        self.notes: list[str] = []
         # The old list form held only `repo: self`.
         is_mapping = node is not None and isinstance(node.value, dict)
         written = (
@@ -56,7 +57,7 @@ class Resources:
             else None
         )
         self.containers = {
-            str(each.container): as_container(each)
+            str(each.container): self._described(each)
             for each in (written.containers if written else [])
         }
         self.repositories: dict[str, dict[str, str]] = {}
@@ -85,7 +86,12 @@ class Resources:
         if node is None or not isinstance(node.value, dict):
             return str(text_of(node, "a container"))
         written = sections.read(node, definition.Container, "a container")
-        return str(written.alias) if written.alias else as_container(written)
+        return str(written.alias) if written.alias else self._described(written)
+
+    def _described(self, written: definition.Container) -> Container:
+        if written.mount_read_only:
+            self.notes.append("mountReadOnly has no effect: a container can write to its workspace")
+        return _as_container(written)
 
     def variables(self, node: Node | None) -> Declarations:
         found = Declarations()
@@ -126,7 +132,7 @@ def _definition(name: str, value: str, at: Location, readonly: bool = False) -> 
     return Definition(str(name), str(value), readonly)
 
 
-def as_container(written: definition.Container) -> Container:
+def _as_container(written: definition.Container) -> Container:
     from_azure_registry = written.registry and f"{written.registry}.azurecr.io/{written.repository}"
     return Container(
         image=str(written.image or from_azure_registry or ""),

@@ -20,6 +20,13 @@ class Definition(Value, frozen=True):
     """Its value is the secret of that name."""
 
 
+class Target(Value, frozen=True, kw_only=True):
+    container: str = ""
+    is_restricted: bool = False
+    settable: tuple[str, ...] = ("*",)
+    """Lower-case globs of the variables that the step's commands may set."""
+
+
 class StepSpec(Value, frozen=True, kw_only=True):
     task: str
     """A task's reference, or `checkout`."""
@@ -31,7 +38,7 @@ class StepSpec(Value, frozen=True, kw_only=True):
     timeout_minutes: str = ""
     retries: str = ""
     env: dict[str, str] = {}
-    on_host: bool = False
+    target: Target = Target()
     repository: Repository | None = None
 
 

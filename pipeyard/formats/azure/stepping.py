@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pipeyard import files
@@ -14,14 +15,9 @@ from pipeyard.formats.azure.specs import StepSpec
 from pipeyard.pipeline.model import Step, Tests
 
 # These only decorate Azure's own pages.
-COSMETIC = (
-    "task.setprogress",
-    "task.logdetail",
-    "task.debug",
-    "build.addbuildtag",
-    "telemetry.publish",
-)
+COSMETIC = ("task.setprogress", "task.logdetail", "build.addbuildtag", "telemetry.publish")
 ATTACHMENTS = ("task.uploadfile", "task.uploadsummary", "task.addattachment", "build.uploadlog")
+NOT_WHEN_RESTRICTED = (*ATTACHMENTS, "artifact.upload", "build.updatebuildnumber")
 LONGEST_CAPTURE = 1_000_000
 
 
@@ -41,9 +37,10 @@ class StepRun:
             name: agent.expand(value) for name, value in step.inputs.items()
         }
         self.temp, self.tools = agent.temp, agent.attempt.settings.tools
-        self.in_container = agent.in_container and not step.on_host
+        self.in_container = agent.in_container and step.target.container != "host"
         self.result = Result.SUCCEEDED
         self.problem = ""
+        self.has_ended = False
         self._env = agent.environment(step.env)
 
     @property
@@ -70,6 +67,9 @@ class StepRun:
             self._attempt.mask(value)
         self._agent.variables.set(name, value, readonly=True)
         self._attempt.set_output(name, value, secret=secret or self._attempt.holds_secret(value))
+
+    def secret(self, name: str) -> str:
+        return self._agent.required_secret(name)
 
     def prepend_path(self, folder: str) -> None:
         self._agent.path = [folder, *(other for other in self._agent.path if other != folder)]
@@ -148,10 +148,15 @@ class StepRun:
 
     def _dispatch(self, command: Command) -> None:
         name, data = command.name, command.data
-        if name in ("task.setvariable", "task.settaskvariable"):
-            self._set_by_command(command)
-        elif name == "task.setsecret":
+        if command.flag("issecret") or name == "task.setsecret":
             self._attempt.mask(data)
+        if refusal := self._refusal(command):
+            self.say(f"warning: {name} is ignored: {refusal}")
+        elif name in ("task.setvariable", "task.settaskvariable"):
+            self._set_by_command(command)
+        elif name == "task.debug":
+            if self.variable("System.Debug").lower() == "true":
+                self.say(f"##[debug]{data}")
         elif name == "task.prependpath":
             self.prepend_path(data)
         elif name in ("task.logissue", "task.issue"):
@@ -162,15 +167,28 @@ class StepRun:
             self._agent.variables.set("Build.BuildNumber", data)
         elif name == "artifact.upload" or name in ATTACHMENTS:
             self._upload(command.properties.get("artifactname", "attachments"), data)
-        elif name not in COSMETIC:
+        elif name not in (*COSMETIC, "task.setsecret"):
             self.say(f"warning: the logging command {name} is not supported, and does nothing")
+
+    def _refusal(self, command: Command) -> str | None:
+        target = self._step.target
+        if self.has_ended:
+            return f"it comes from a process left by the earlier step '{self._step.title}'"
+        if target.is_restricted and command.name in NOT_WHEN_RESTRICTED:
+            return "this step's commands are restricted"
+        variable = {
+            "task.setvariable": command.properties.get("variable"),
+            "task.prependpath": "PATH",
+        }.get(command.name)
+        if variable and not any(fnmatchcase(variable.lower(), glob) for glob in target.settable):
+            return f"{variable} is not among this step's settableVariables"
+        return None
 
     def _set_by_command(self, command: Command) -> None:
         name, secret = command.properties.get("variable"), command.flag("issecret")
         if not name:
             raise JobFailedError("it needs variable=NAME")
         if secret and "\n" in command.data:
-            self._attempt.mask(command.data)
             raise JobFailedError(f"the secret {name} cannot have more than one line")
         self.set_variable(
             name,

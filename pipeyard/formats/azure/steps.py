@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from pipeyard.errors import InvalidError, Location, suggest
 from pipeyard.formats.azure import conditions, tasks
-from pipeyard.formats.azure.definition import kind_of, text_of
+from pipeyard.formats.azure.definition import kind_of, switch_of, text_of
 from pipeyard.formats.azure.pools import SKIP
-from pipeyard.formats.azure.specs import StepSpec
-from pipeyard.formats.azure.variables import TRUE_WORDS
+from pipeyard.formats.azure.specs import StepSpec, Target
+from pipeyard.formats.azure.targets import read_target
+from pipeyard.formats.azure.variables import FALSE_WORDS
 from pipeyard.formats.yamlfile import Node, Text
 from pipeyard.pipeline.model import Obstacle, Repository
 from pipeyard.settings import FILE_NAME
@@ -44,6 +45,12 @@ SCRIPTS = {
     "pwsh": ("PowerShell@2", {"targettype": "inline", "pwsh": "true"}),
     "powershell": ("PowerShell@2", {"targettype": "inline"}),
 }
+IDLE_CHECKOUT_KEYS = {
+    "lfs": "large files are as your own git, or the worker's, checks them out",
+    "persistCredentials": "steps that use git have only the machine's own logins",
+    "sparseCheckoutDirectories": "every file is checked out",
+    "sparseCheckoutPatterns": "every file is checked out",
+}
 OpenRepository = Callable[[str, Location], Repository | Obstacle]
 
 
@@ -51,7 +58,7 @@ class StepReader:
     def __init__(self, mapped_tasks: Mapping[str, str], repository: OpenRepository) -> None:
         self._mapped = {name.lower(): script for name, script in mapped_tasks.items()}
         self._repository = repository
-        self._names: Counter[str] = Counter()
+        self._names: set[str] = set()
         self.obstacles: list[Obstacle] = []
         self.notes: list[str] = []
 
@@ -64,7 +71,7 @@ class StepReader:
             for kind, value in implied.items()
             if kind not in kinds
         ]
-        return list(filter(None, map(self._step, [*first, *nodes])))
+        return self._all_named(list(filter(None, map(self._step, [*first, *nodes]))))
 
     def _step(self, node: Node) -> StepSpec | None:
         kind = kind_of(node, tuple(OWN_KEYS), "a step")
@@ -80,7 +87,12 @@ class StepReader:
         def text(key: str) -> str:
             return text_of(keys.get(key), f"'{key}'")
 
-        if text("enabled").lower() not in ("", *TRUE_WORDS):
+        def number(key: str) -> str:
+            if not re.fullmatch(r"[0-9]*\.?[0-9]+|.*\$.*|", text(key).strip(), re.DOTALL):
+                raise InvalidError(f"{key} must be a number, not '{text(key)}'", keys[key].at)
+            return text(key)
+
+        if switch_of(text("enabled"), "enabled", at_run_time=False).lower() in FALSE_WORDS:
             return None
         own = {
             key.lower(): text(key)
@@ -97,13 +109,13 @@ class StepReader:
         return replace(
             found,
             title=text("displayName") or found.title,
-            name=self._name(text("name"), found.task, node.at),
+            name=self._unique(text("name"), node.at),
             condition=text("condition"),
-            continue_on_error=text("continueOnError"),
-            timeout_minutes=text("timeoutInMinutes"),
-            retries=text("retryCountOnTaskFailure"),
+            continue_on_error=switch_of(text("continueOnError"), "continueOnError"),
+            timeout_minutes=number("timeoutInMinutes"),
+            retries=number("retryCountOnTaskFailure"),
             env=found.env | _mapping(keys.get("env"), lower=False),
-            on_host=self._is_on_host(keys.get("target")),
+            target=self._target(keys.get("target")),
         )
 
     def _as_task(
@@ -127,7 +139,11 @@ class StepReader:
         if kind == "task":
             return self._task(value, inputs, at)
         self.obstacles.append(
-            Obstacle(f"'{kind}: {value}' needs Azure DevOps, and is not supported", at)
+            Obstacle(
+                f"'{kind}: {value}' is not supported, since it needs Azure DevOps; "
+                "leave its job out with a TARGET",
+                at,
+            )
         )
         return None
 
@@ -162,28 +178,47 @@ class StepReader:
         if isinstance(repository, Obstacle):
             self.obstacles.append(repository)
             return None
+        self.notes += [
+            f"checkout's {key} has no effect: {instead}"
+            for key, instead in IDLE_CHECKOUT_KEYS.items()
+            if inputs.get(key.lower(), "").lower() not in ("", *FALSE_WORDS)
+        ]
         inputs = inputs | {"repository": alias}
         return StepSpec(
             task=CHECKOUT, inputs=inputs, title=f"Checkout {alias}", name="", repository=repository
         )
 
-    def _name(self, written: str, task: str, at: Location) -> str:
-        name = written or task.partition("@")[0]
-        self._names[name.lower()] += 1
-        if written and self._names[name.lower()] > 1:
-            raise InvalidError(f"two steps of one job are named '{written}'; rename one", at)
-        return name if self._names[name.lower()] == 1 else f"{name}{self._names[name.lower()]}"
+    def _unique(self, name: str, at: Location) -> str:
+        if name and name.lower() in self._names:
+            raise InvalidError(f"two steps of one job are named '{name}'; rename one", at)
+        self._names.add(name.lower())
+        return name
 
-    def _is_on_host(self, target: Node | None) -> bool:
-        if target and isinstance(target.value, dict):
-            target = next(
-                (value for key, value in target.value.items() if key == "container"), None
+    def _all_named(self, steps: list[StepSpec]) -> list[StepSpec]:
+        """A step with no name takes its task's, numbered from 1 if that would be ambiguous."""
+        bases = [step.task.partition("@")[0] for step in steps]
+        wanted = Counter(
+            (step.name or base).lower() for step, base in zip(steps, bases, strict=True)
+        )
+        numbers: Counter[str] = Counter()
+        named = []
+        for step, base in zip(steps, bases, strict=True):
+            name = step.name or (base if wanted[base.lower()] == 1 else "")
+            while not name or (not step.name and name.lower() in self._names):
+                numbers[base.lower()] += 1
+                name = f"{base}{numbers[base.lower()]}"
+            named.append(replace(step, name=name))
+        return named
+
+    def _target(self, node: Node | None) -> Target:
+        target = read_target(node)
+        if node and target.container not in ("", "host"):
+            message = (
+                f"a step's own container ('target: {target.container}') is not supported; "
+                "give the step a job with that 'container'"
             )
-        if (name := text_of(target, "'target'")) not in ("", "host") and target:
-            self.obstacles.append(
-                Obstacle(f"a step's own container ('target: {name}') is not supported", target.at)
-            )
-        return name == "host"
+            self.obstacles.append(Obstacle(message, node.at))
+        return target
 
 
 def _mapping(node: Node | None, *, lower: bool) -> dict[str, str]:

@@ -14,6 +14,7 @@ MAX_DEPTH = 50
 MAX_LENGTH = 4_000_000
 CONTEXTS = ("variables", "dependencies", "stageDependencies", "pipeline", "resources")
 TRUE_WORDS = ("true", "y", "yes", "on")
+FALSE_WORDS = ("false", "n", "no", "off")
 
 
 def run_time_expression(text: str) -> str | None:
@@ -29,6 +30,7 @@ class Variables(Mapping[str, str]):
         self._values: Caseless[str] = Caseless({**run.given, **run.predefined})
         self._readonly = {name.lower() for name in run.predefined if name != "Build.BuildNumber"}
         self._expanded: dict[str, str] = {}
+        self._evaluated: set[str] = set()
         self.counter: Callable[[str, int], int] = lambda prefix, _: _known_counter(run, prefix)
         self.contexts = {
             "dependencies": {},
@@ -56,6 +58,8 @@ class Variables(Mapping[str, str]):
                 else self.evaluated(definition.value)
             )
             self.set(definition.name, value, readonly=definition.readonly)
+            if run_time_expression(definition.value) is not None:
+                self._evaluated.add(definition.name.lower())
 
     def set(self, name: str, value: str, *, readonly: bool = False) -> None:
         self._values[name] = value
@@ -65,6 +69,10 @@ class Variables(Mapping[str, str]):
 
     def is_readonly(self, name: str) -> bool:
         return name.lower() in self._readonly
+
+    def is_derived(self, name: str) -> bool:
+        """Whether its value may have come from another variable or job."""
+        return name.lower() in self._evaluated or "$(" in self._values[name]
 
     def evaluated(self, text: str) -> str:
         if (expression := run_time_expression(text)) is None:

@@ -1,4 +1,4 @@
-"""What a task is given. A task is a function of this, and raises JobFailedError to fail its step."""
+"""What a task is given. A task is a function of this, and fails by raising JobFailedError."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -29,6 +29,9 @@ class TaskContext(Protocol):
 
     def set_variable(self, name: str, value: str, *, output: bool = False) -> None:
         """For later steps. An output is named after the step, as task.setvariable's is."""
+
+    def secret(self, name: str) -> str:
+        """One of the worker's secrets. A missing one raises JobFailedError."""
 
     def prepend_path(self, folder: str) -> None: ...
 
