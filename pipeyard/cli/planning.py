@@ -74,7 +74,12 @@ def plan(file: Path, as_json: bool, expanded: bool, **reading: Any) -> None:
         del reading["target"]
         with opened(file, settings=load_settings(), **reading) as (reader, request):
             written = reader.expand(request)
-        text.print_json(written) if as_json else text.echo(written.rstrip("\n"))
+        if as_json:
+            import yaml
+
+            text.print_json(yaml.load(written, yaml.CBaseLoader))
+        else:
+            text.echo(written.rstrip("\n"))
         return
     found = _read_placed(file, reading)
     graph = Graph(found)

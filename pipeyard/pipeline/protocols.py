@@ -33,6 +33,7 @@ class Request(NamedTuple):
     params: Mapping[str, str]
     run_id: str
     settings: Settings = Settings()
+    target: str | None = None
     queues: Sequence[str] = USUAL_QUEUES
     """Those that a file's own words, such as Azure's demands, can be taken to name."""
     advance: Callable[[str, int], int] = lambda name, first: first

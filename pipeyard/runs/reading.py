@@ -31,7 +31,7 @@ def read_plan(
 ) -> Plan:
     """Only a plan that is read `for_real` advances counters."""
     with opened(file, source, format_name, params, settings) as (reader, request):
-        request = request._replace(run_id=run_id, queues=queues)
+        request = request._replace(run_id=run_id, queues=queues, target=target)
         if for_real:
             from pipeyard.record.record import Record
 

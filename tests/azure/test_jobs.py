@@ -299,3 +299,24 @@ def test_a_deployment_needs_no_name_and_its_condition_covers_every_hook(user):
     run = user.azure({"jobs": jobs}, status=1)
     ran = [name for name in run.jobs if run.jobs[name]["attempts"]]
     assert ran == ["Bad", "Job.preDeploy", "Job.deploy"]
+
+
+def test_a_manual_stage_runs_only_when_it_is_the_target(user):
+    stages = [
+        {"stage": "A", "jobs": [job("J")]},
+        {"stage": "B", "trigger": "manual", "jobs": [job("J")]},
+    ]
+    assert user.azure({"stages": stages}).statuses["B.J"] == "skipped"
+    assert user.azure({"stages": stages}, "B").statuses["B.J"] == "succeeded"
+    assert (
+        user.json("plan", "azure-pipelines.yml", "--expanded")["stages"][1]["trigger"] == "manual"
+    )
+
+
+def test_a_step_that_says_it_is_done_is_ended_but_not_an_earlier_steps_server(user):
+    steps = [
+        {"bash": "sleep 1000 & echo $! > server"},
+        {"bash": 'echo $$ > d; echo "##vso[task.complete result=Succeeded;done=true]"; sleep 99'},
+        {"bash": "ps -o stat= -p $(cat server),$(cat d) | cut -c1 | grep -v Z"},
+    ]
+    assert user.azure({"steps": steps}).printed("Job") == ["S"]

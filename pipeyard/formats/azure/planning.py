@@ -164,14 +164,16 @@ class _Planner:
             jobs = self._read_jobs(
                 stage.jobs, Surround(name, name, declared, pools.read_pool(stage.pool, around.pool))
             )
+            asked = [
+                word.strip().partition(".")[0] for word in (self._request.target or "").split(",")
+            ]
+            is_unasked = stage.trigger == "manual" and name not in asked
             spec = Spec(
                 kind="stage",
                 name=name,
                 condition=stage.condition or "",
                 variables=tuple(declared.definitions),
-                skip="it starts only by hand, which is not supported"
-                if stage.trigger == "manual"
-                else "",
+                skip="it is manual; name it as TARGET to run it" if is_unasked else "",
             )
             if spec.skip:
                 self._jobs.notes.append(f"the stage {name} is skipped: {spec.skip}")
