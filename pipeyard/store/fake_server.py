@@ -1,5 +1,6 @@
 """fakeredis on a unix socket, for machines that have no Redis."""
 
+import functools
 import select
 import socket
 import socketserver
@@ -8,8 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 import redis
-from fakeredis import FakeRedisConnection, FakeServer
+from fakeredis import FakeRedis, FakeRedisConnection, FakeServer
 from fakeredis._clients._tcp_server import encode_reply
+from fakeredis.commands_mixins import scripting_mixin
 
 # How long a published message may wait for a subscriber that is sending nothing.
 PUSH_POLL_SECONDS = 0.1
@@ -51,8 +53,31 @@ class _Client(socketserver.BaseRequestHandler):
         return encode_reply(reply, fake.get_socket()._client_info.protocol_version)
 
 
+class _CompilingOnce:
+    """fakeredis compiles a script, and collects all of Lua's garbage, at every call."""
+
+    def __init__(self, runtime: Any) -> None:
+        self._runtime = runtime
+        self._compile = functools.cache(runtime.compile)
+        self.table_from = runtime.table_from
+
+    def execute(self, script: bytes | str) -> Any:
+        return None if script == "collectgarbage()" else self._compile(script)()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._runtime, name)
+
+
+def _speed_up_scripts(server: Any) -> None:
+    """Its checks for mistakes in scripts cost as much as the scripts, which real Redis tests."""
+    FakeRedis(server=server).eval("return 0", 0)
+    server._lua_runtime = _CompilingOnce(server._lua_runtime)
+    scripting_mixin._check_for_lua_globals = lambda *_: None  # type: ignore[assignment]
+
+
 def serve(path: str) -> Callable[[], object]:
     """Serve from a thread, and return what stops new connections."""
+    _speed_up_scripts(_Server.data)
     server = _Server(path, _Client)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server.socket.close
