@@ -60,6 +60,7 @@ def remove_tree(top: Path) -> None:
     """As much as the user may, even from folders that a tool such as Go has made read-only."""
     if top.is_symlink() or top.is_file():
         top.unlink()
+    if not os.path.lexists(top):
         return
     shutil.rmtree(top, ignore_errors=True)
     for folder, inner, _ in os.walk(top):
@@ -140,9 +141,10 @@ def unpack(stream: IO[bytes], target: Path, place: Callable[[str], str | None] =
                 _check_inside(top, member.linkname, follow=True)
             if not (member.isdir() or member.isreg() or member.issym() or member.islnk()):
                 continue
-            destination = Path(top, member.name)
-            if destination.is_symlink() or destination.is_file():
-                destination.unlink()
+            if (destination := Path(top, member.name)) == Path(top):
+                continue
+            if destination.is_symlink() or not (member.isdir() and destination.is_dir()):
+                remove_tree(destination)
             member.uid, member.gid, member.uname, member.gname = os.getuid(), os.getgid(), "", ""
             member.mode = member.mode & 0o777 | (0o700 if member.isdir() else 0o400)
             archive.extract(member, top)

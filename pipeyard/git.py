@@ -1,14 +1,28 @@
 """Questions to git about a checkout."""
 
+import os
 import re
 from functools import cached_property
 from pathlib import Path
 
 from pipeyard.errors import UnavailableError
 
+# What git tells a hook about the repository that called it.
+HOOK_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"),
+    *("GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_REPLACE_REF_BASE", "GIT_PREFIX", "GIT_CONFIG"),
+)
+
+
+def leave_callers_repository() -> None:
+    """Under a hook, every git command on a copy would otherwise act on the user's repository."""
+    for name in HOOK_VARIABLES:
+        os.environ.pop(name, None)
+
 
 def ask(folder: Path, *arguments: str) -> str | None:
-    """What a read-only git command prints, or None if it fails or git is not installed."""
+    """What a git command prints, or None if it fails or git is not installed."""
     import subprocess
 
     try:

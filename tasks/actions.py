@@ -160,6 +160,7 @@ class Actions:
     def checkout(self, repository: Repository | None, folder: str) -> None:
         from pipeyard.tasks import checkout, filling
 
+        checkout.make_way(self._around, folder, repository.url if repository else "")
         if repository:
             checkout.fetch(self._around, repository, self.folder / folder)
         else:

@@ -1,12 +1,28 @@
 """Fetches a git repository into a workspace, as steps that can be stopped like any other."""
 
-from pathlib import Path
+import json
+from pathlib import Path, PurePath
 
+from pipeyard import files
 from pipeyard.errors import JobFailedError
 from pipeyard.pipeline.model import Repository, Step
 from pipeyard.runs import repositories
 from pipeyard.tasks.shells.process import ProcessShell
 from pipeyard.tasks.surroundings import Surroundings
+
+
+def make_way(around: Surroundings, folder: str, url: str) -> None:
+    """Remove what an earlier job checked out there from another repository."""
+    notes, token = around.workspace.root / "checkouts.json", around.lease.token
+    known = json.loads(notes.read_text()) if notes.exists() else {}
+    for other, (other_url, by) in list(known.items()):
+        overlaps = PurePath(folder).is_relative_to(other) or PurePath(other).is_relative_to(folder)
+        path = around.workspace.files / other
+        is_inside = path.parent.resolve().is_relative_to(around.workspace.files.resolve())
+        if overlaps and is_inside and by != token and (other, other_url) != (folder, url):
+            files.remove_tree(path)
+            del known[other]
+    notes.write_text(json.dumps(known | {folder: (url, token)}))
 
 
 def fetch(around: Surroundings, repository: Repository, folder: Path) -> None:

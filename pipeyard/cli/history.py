@@ -117,7 +117,7 @@ def _save_or_list(stream: IO[bytes], folder: Path | None, saved: set[Path]) -> l
 
         def unless_taken(name: str) -> str:
             path = folder / name
-            if path not in saved and os.path.lexists(path) and not path.is_dir():
+            if path not in saved and os.path.lexists(path):
                 raise InvalidError(f"{path} exists, and would be replaced; choose an empty folder")
             saved.add(path)
             return name

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
+from pipeyard import git
 from pipeyard.errors import InvalidError, PipeyardError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -288,6 +289,7 @@ def schema() -> None:
 def main() -> None:
     # Start-up makes many objects and no garbage. Long-lived commands turn collection on again.
     gc.disable()
+    git.leave_callers_repository()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

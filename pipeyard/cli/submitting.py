@@ -42,8 +42,9 @@ def submit(
         plan = place(plan, fleet.fleet_rules(engine), on_fleet=True)
     # A build that asks for no source gets none.
     if commit and plan.source.ignore != ("*",):
-        depth = plan.source.history if plan.source.on_demand else commit.depth
-        plan = replace(plan, source=replace(plan.source, repository=replace(commit, depth=depth)))
+        depth = plan.source.history if plan.source.on_demand else 1
+        commit = replace(commit, depth=depth, tags=depth != 1, submodules=plan.source.submodules)
+        plan = replace(plan, source=replace(plan.source, repository=commit))
     text.print_notes(fleet.rule_warnings(engine))
     store_snapshot(engine.record.run(run_id), plan.source, settings, on_fleet=True)
     return run_on_fleet(engine, run_id, plan, wait, as_json)

@@ -244,6 +244,8 @@ class Source(Value, frozen=True, kw_only=True):
     """A copy leaves out .git and what git ignores, in place of `ignore`."""
     history: int | None = 0
     """How many commits a copy gets as a repository of its own. None is all."""
+    submodules: bool = True
+    """Whether workers that fetch a commit also fetch its submodules."""
     on_demand: bool = False
     """A workspace starts empty, and jobs check the source out when they want it."""
     repository: Repository | None = None

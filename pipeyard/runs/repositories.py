@@ -16,7 +16,7 @@ from pipeyard.runs import secrets
 from pipeyard.settings import Settings
 
 COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-LOGIN_HINT = "a private host needs a [git] entry in this machine's pipeyard.toml"
+LOGIN_HINT = "a private host needs a [git] entry in this machine's pipeyard.toml, and its secret"
 
 
 def fetch_commands(repository: Repository) -> list[list[str]]:
@@ -37,10 +37,13 @@ def fetch_commands(repository: Repository) -> list[list[str]]:
 def login_environment(settings: Settings) -> dict[str, str]:
     """Tokens go by the environment: not on a command line, and not into .git/config."""
     env = {"GIT_TERMINAL_PROMPT": "0"}
-    with_tokens = [(url, host) for url, host in settings.git.items() if host.token_secret]
-    for index, (url, host) in enumerate(with_tokens):
-        if (token := secrets.find_secret(settings, str(host.token_secret))) is None:
-            raise InvalidError(secrets.describe_missing(settings, str(host.token_secret)))
+    # A host whose token is missing is left to refuse, so that it does not stop fetches from others.
+    logins = [
+        (url, host, token)
+        for url, host in settings.git.items()
+        if host.token_secret and (token := secrets.find_secret(settings, host.token_secret))
+    ]
+    for index, (url, host, token) in enumerate(logins):
         answer = f'printf "username=%s\\npassword=%s\\n" "$GIT_USER_{index}" "$GIT_TOKEN_{index}"'
         env |= {
             f"GIT_USER_{index}": host.user,
@@ -105,4 +108,4 @@ def checked_out(settings: Settings, url: str, ref: str | None) -> Iterator[tuple
         commit = git.ask(folder, "rev-parse", "HEAD")
         if not commit:
             raise InvalidError(f"{url} has no commit on its default branch; name one with --ref")
-        yield folder, Repository(url=url, revision=commit, submodules=True)
+        yield folder, Repository(url=url, revision=commit)

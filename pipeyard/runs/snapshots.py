@@ -60,8 +60,20 @@ def _listing(source: Source, settings: Settings) -> Iterator[str]:
     if not source.follows_git:
         return files.walk(top, source.ignore, settings.private_paths)
     git.Checkout(top).require_readable()
-    ignored = git.ask(
-        top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
-    )
-    left_out = [str(top / path) for path in filter(None, (ignored or "").split("\0"))]
-    return files.walk(top, [".git"], [*settings.private_paths, *left_out])
+    return files.walk(top, [".git"], [*settings.private_paths, *_ignored_by_git(top)])
+
+
+def _ignored_by_git(top: Path) -> Iterator[str]:
+    """A submodule, or any other repository inside, has ignore rules of its own."""
+
+    def listed(*options: str) -> list[str]:
+        return list(filter(None, (git.ask(top, "ls-files", "-z", *options) or "").split("\0")))
+
+    untracked = ("--others", "--exclude-standard")
+    yield from (str(top / path) for path in listed(*untracked, "--ignored", "--directory"))
+    submodules = [
+        entry.partition("\t")[2] for entry in listed("--stage") if entry.startswith("160000")
+    ]
+    for inner in (*submodules, *(path for path in listed(*untracked) if path.endswith("/"))):
+        if (top / inner / ".git").exists():
+            yield from _ignored_by_git(top / inner)

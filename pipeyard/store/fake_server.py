@@ -72,7 +72,7 @@ def _speed_up_scripts(server: Any) -> None:
     """Its checks for mistakes in scripts cost as much as the scripts, which real Redis tests."""
     FakeRedis(server=server).eval("return 0", 0)
     server._lua_runtime = _CompilingOnce(server._lua_runtime)
-    scripting_mixin._check_for_lua_globals = lambda *_: None  # type: ignore[assignment]
+    scripting_mixin._check_for_lua_globals = lambda *_: None
 
 
 def serve(path: str) -> Callable[[], object]:

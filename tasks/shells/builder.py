@@ -35,6 +35,9 @@ def folders(around: Surroundings, step: Step) -> dict[str, Path]:
 
 def write_for_steps(path: Path, text: str) -> None:
     """Any user in a container may read and replace it. On the host its parents are private."""
+    # A step may have put a link there, and it must not lead this to the user's own files.
+    if path.parent.is_symlink():
+        path.parent.unlink()
     path.parent.mkdir(exist_ok=True)
     if path.parent.stat().st_mode & 0o777 != 0o777:
         path.parent.chmod(0o777)

@@ -8,6 +8,7 @@ case " $* " in
 *" container clusters get-credentials "*)
     for word in "$@"; do
         [ -f "$here/../clusters/$word" ] || continue
+        [ ! -L "$HOME/.kube" ] || rm "$HOME/.kube"
         mkdir -p "$HOME/.kube"
         for config in "$HOME/.kube/config" "${KUBECONFIG%%:*}"; do
             [ -n "$config" ] || continue

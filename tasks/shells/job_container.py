@@ -31,6 +31,7 @@ class JobContainerShell:
         self._own_label = {ATTEMPT_LABEL: around.lease.token}
         self._labels = labels_of(around.context.worker.name, around.lease.run) | self._own_label
         self._network = f"pipeyard-{around.lease.token}"
+        self._user = "0"
         self._own: tuple[str, images.Image] | None = None
 
     def open(self) -> None:
@@ -49,6 +50,10 @@ class JobContainerShell:
             }
             if own:
                 self._own = self._run(own, self._own_options(), ["-c", IDLE])
+                # Only root and the worker's own user can write to the workspace.
+                user = self._engine.api.inspect_container(self._own[0])["Config"]["User"]
+                if user.partition(":")[0] not in ("", "0", "root"):
+                    self._user = f"{os.getuid()}:{os.getgid()}"
             return {name: self._when_healthy(name, found) for name, found in started.items()}
 
     def exec(self, step: Step, write: Callable[[bytes], None]) -> int:
@@ -63,7 +68,9 @@ class JobContainerShell:
 
         def signal(name: str) -> None:
             api.exec_start(
-                api.exec_create(container, ["sh", "-c", SIGNAL_STEP, "sh", name, mark], user="0")
+                api.exec_create(
+                    container, ["sh", "-c", SIGNAL_STEP, "sh", name, mark], user=self._user
+                )
             )
 
         def exit_code() -> int:
@@ -74,7 +81,9 @@ class JobContainerShell:
 
         with explaining("run a step in the job's container"):
             command = [step.entrypoint, *step.args] if step.entrypoint else list(step.args)
-            execution = api.exec_create(container, command, environment=env, workdir=step.dir)
+            execution = api.exec_create(
+                container, command, environment=env, workdir=step.dir, user=self._user
+            )
             relay = Relay(api.exec_start(execution, stream=True), write, exit_code, signal)
             return running.see_through(relay, step, self._around)
 

@@ -57,3 +57,12 @@ def test_services_are_refused_up_front_without_containers(user):
         "has services"
         in user.pipeyard("run", "azure-pipelines.yml", "--no-containers", status=3).stderr
     )
+
+
+def test_a_container_that_names_another_user_can_still_write_and_be_stopped(user):
+    container = {"image": "gcr.io/cloud-builders/docker", "options": "--user 1000"}
+    steps = [
+        {"bash": "touch made && sleep 1000", "timeoutInMinutes": 0.02, "continueOnError": True},
+        {"bash": "echo made* $(ps | grep -c '[s]leep 1000')"},
+    ]
+    assert user.azure({"container": container, "steps": steps}).printed("Job")[-1] == "made 0"

@@ -96,7 +96,12 @@ def test_a_matrix_keeps_values_as_written_and_is_needed_as_one(user):
 
 
 def test_fail_fast_stops_the_other_legs_only(user):
-    legs = {"matrix": {"n": [0, 100]}, "fail-fast": True, "run": "sleep $n; false"}
+    once_both_run = "touch leg$n; until test -e leg100; do sleep 0.01; done"
+    legs = {
+        "matrix": {"n": [0, 100]},
+        "fail-fast": True,
+        "run": f"{once_both_run}; sleep $n; false",
+    }
     run = user.run({"jobs": {"m": legs, "other": {"run": "sleep 1"}}}, status=1)
     assert run.statuses == {"m[0]": "failed", "m[100]": "cancelled", "other": "succeeded"}
 

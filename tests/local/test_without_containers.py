@@ -78,9 +78,12 @@ def test_steps_that_are_ready_together_start_together_whatever_the_slots(user, w
 
 
 def test_the_first_failure_stops_the_build_unless_it_is_allowed(user):
+    after_the_sibling_starts = "until test -e started; do sleep 0.01; done"
     steps = [
-        script("sleep 1000", id="sibling"),
-        script("exit 4", id="listed", waitFor=["-"], allowExitCodes=[4]),
+        script("touch started; sleep 1000", id="sibling"),
+        script(
+            f"{after_the_sibling_starts}; exit 4", id="listed", waitFor=["-"], allowExitCodes=[4]
+        ),
         script("exit 5", id="any", waitFor=["listed"], allowFailure=True),
         script("exit 6", id="unlisted", waitFor=["any"], allowFailure=True, allowExitCodes=[4]),
         script("true", id="last"),
@@ -145,6 +148,14 @@ class TestClusters:
             assert config["users"] == [{"name": "test", "user": {"token": "***"}}]
         stored = b"".join(path.read_bytes() for path in user.home.rglob("*") if path.is_file())
         assert b"test-token" not in stored
+
+    def test_a_link_that_a_step_makes_does_not_get_the_users_own_config_replaced(self, user):
+        user.write("pipeyard.toml", '[clusters]\ngke-1 = "test"\n')
+        own = user.write("../kube/config", "mine")
+        link = script(f"ln -s {own.parent} $HOME/.kube")
+        (kubectl,) = self.steps(["CLOUDSDK_CONTAINER_CLUSTER=gke-1"])["steps"]
+        user.build({"steps": [link, kubectl]}, "--no-containers")
+        assert own.read_text() == "mine"
 
     def test_get_credentials_in_a_script_is_answered_and_other_gcloud_calls_are_not(self, user):
         user.write("pipeyard.toml", '[clusters]\ngke-1 = "test"\n')

@@ -70,6 +70,7 @@ class _Planner:
             self._root_locks = self._group_locks(file.lock_behavior)
         for item in items:
             self._take_counters(spec_of(item).variables)
+        checkouts = _own_checkouts(items)
         return Plan(
             name=request.name,
             format="azure",
@@ -78,7 +79,10 @@ class _Planner:
                 folder=str(request.source),
                 follows_git=True,
                 on_demand=True,
-                history=_history(items),
+                history=_history(checkouts),
+                submodules=any(
+                    each.get("submodules", "false").lower() != "false" for each in checkouts
+                ),
             ),
             root=Scope(id=ROOT, locks=self._root_locks, spec=stored(self._run)),
             items=tuple(items),
@@ -279,15 +283,19 @@ def _needs(written: Sequence[Text], names: Sequence[str], nouns: str) -> tuple[s
     return tuple(dict.fromkeys(known[need] for need in written if need))
 
 
-def _history(items: Sequence[Job | Scope]) -> int | None:
-    """One copy of the repository serves every checkout, so it is as deep as the deepest."""
+def _own_checkouts(items: Sequence[Job | Scope]) -> list[dict[str, str]]:
+    """The inputs of each `checkout: self`. One copy of the repository must serve them all."""
     jobs = (item.template or item if isinstance(item, Scope) else item for item in items)
-    depths = [
-        step["inputs"].get("fetchdepth", "1")
+    return [
+        step["inputs"]
         for job in jobs
         for step in job.spec.get("steps", [])
         if step["task"] == CHECKOUT and not step.get("repository")
     ]
+
+
+def _history(checkouts: Sequence[dict[str, str]]) -> int | None:
+    depths = [each.get("fetchdepth", "1") for each in checkouts]
     if not all(depth.isdigit() and int(depth) for depth in depths):
         return None
     return max(map(int, depths), default=0)
