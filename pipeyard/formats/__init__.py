@@ -4,7 +4,7 @@ import functools
 import re
 from pathlib import Path
 
-from pipeyard.errors import Location, UnsupportedError
+from pipeyard.errors import InvalidError, Location, UnsupportedError
 from pipeyard.pipeline.protocols import Format, load
 
 FORMATS = {
@@ -25,6 +25,8 @@ def get_format(name: str) -> Format:
 
 
 def choose_format(file: Path, name: str | None) -> str:
+    if file.is_fifo():
+        raise InvalidError("this is a pipe; save the pipeline in a file", Location(str(file)))
     name = name or _from_name(file.name.lower()) or _from_content(file)
     if name not in FORMATS:
         raise UnsupportedError(

@@ -1,4 +1,5 @@
 import json
+import os
 
 from support.user import CHECKOUT
 
@@ -124,6 +125,22 @@ def test_a_matrix_can_come_from_an_earlier_jobs_output(user_of_each_store):
     run = user_of_each_store.run({"jobs": jobs}, status=1)
     assert run.statuses == {"split": "succeeded", "work": "failed", "join": "skipped"}
     assert "'split' set no output 'parts'" in run["reason"]
+
+
+def test_two_outputs_never_share_a_variable(user):
+    jobs = {
+        "a": {"run": "echo b_c=1 >> $PIPEYARD_OUTPUT"},
+        "a-b": {"run": "echo c=2 >> $PIPEYARD_OUTPUT"},
+        "join": {"needs": ["a", "a-b"], "run": "touch ran"},
+    }
+    run = user.run({"jobs": jobs}, status=1)
+    assert "would both be $a_b_c; rename one" in run.jobs["join"]["reason"]
+    assert not user.has("ran")
+
+
+def test_a_pipe_is_not_taken_for_an_empty_file(user):
+    os.mkfifo(user.project / "piped.yaml")
+    assert "this is a pipe" in user.pipeyard("check", "piped.yaml", status=2).stderr
 
 
 def test_outputs_may_span_lines_and_a_malformed_one_fails_the_job(user):

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from pipeyard.errors import JobFailedError
 from pipeyard.formats import sections, yamlfile
 from pipeyard.formats.native import matrix
 from pipeyard.formats.native.definition import PipelineSection
@@ -32,9 +33,16 @@ class NativeFormat(Format):
 def input_variables(inputs: Outputs) -> dict[str, str]:
     """Outputs as JOB_OUTPUT variables. The legs of a matrix give one line each."""
     lines: dict[str, list[str]] = {}
+    sources: dict[str, str] = {}
     for job_id, outputs in inputs.items():
         for name, value in outputs.items():
-            variable = re.sub(r"\W|^(?=\d)", "_", f"{matrix.name_of(job_id)}_{name}")
+            source = f"{matrix.name_of(job_id)}.{name}"
+            variable = re.sub(r"\W|^(?=\d)", "_", source)
+            if sources.setdefault(variable, source) != source:
+                raise JobFailedError(
+                    f"the outputs {sources[variable]} and {source} would both be ${variable}; "
+                    "rename one"
+                )
             lines.setdefault(variable, []).append(value)
     return {variable: "\n".join(values) for variable, values in lines.items()}
 
