@@ -91,6 +91,11 @@ class Surroundings:
             tests=sum_of_tests([self.details.tests, tests]),
         )
 
+    def note_containers(self) -> None:
+        """So that they are removed if the attempt dies, and again when the run is over."""
+        self.trace.note_containers()
+        self.marker.add(RunMarker.ENGINE)
+
     @contextlib.contextmanager
     def despite_stop(self, seconds: float) -> Iterator[None]:
         self._allowance = seconds

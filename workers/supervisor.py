@@ -105,7 +105,7 @@ class Supervisor:
         self._outage = False
         return tended
 
-    def prune_in_background(self, *, record: bool) -> int:
+    def prune_in_background(self, *, record: bool) -> None:
         settings = self.engine.settings
 
         def prune() -> None:
@@ -117,7 +117,7 @@ class Supervisor:
             except UnavailableError as error:
                 logger.warning("%s", error)
 
-        return fork_helper(prune, self.private_descriptors)
+        fork_helper(prune, self.private_descriptors)
 
     def is_time_to_prune(self) -> bool:
         stamp = self.engine.settings.state / "pruned"

@@ -50,13 +50,12 @@ def show_job(reader: RunReader, state: JobState, as_json: bool) -> None:
 
 
 def _step(step: Step, details: Details) -> dict[str, Any]:
-    command = [step.entrypoint, *step.args] if step.entrypoint else step.args
     return {
         "name": step.name,
         "image": step.image,
         "digest": details.images.get(step.image or ""),
         "dir": step.dir,
         "env": {**details.env, **step.env, **dict.fromkeys(step.secrets, "***")},
-        "command": shlex.join(command),
+        "command": shlex.join(step.command),
         "script": step.script,
     }

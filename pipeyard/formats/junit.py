@@ -7,9 +7,8 @@ from typing import Literal, NamedTuple
 from xml.parsers import expat
 
 from pipeyard.errors import JobFailedError
-from pipeyard.pipeline.model import FailedTest, Tests
+from pipeyard.pipeline.model import MOST_FAILED_TESTS, FailedTest, Tests
 
-MOST_FAILURES = 20
 _LONGEST_TEXT = 300
 _CHUNK = 1 << 20
 # The parser holds a whole tag and every open element, and no real report comes near these.
@@ -61,7 +60,7 @@ def total(found: Iterable[Case]) -> Tests:
     failures: list[FailedTest] = []
     for case in found:
         counts[case.outcome] += 1
-        if case.outcome == "failed" and len(failures) < MOST_FAILURES:
+        if case.outcome == "failed" and len(failures) < MOST_FAILED_TESTS:
             failures.append(FailedTest(_short(case.name), _short(case.message)))
     return Tests(
         passed=counts["passed"],

@@ -1,11 +1,12 @@
 """What a run is made of. Every format is read into these types."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from pipeyard.errors import Location
 
@@ -15,6 +16,7 @@ SEALED = "***"
 """What the record has for a secret output."""
 ROOT = ""
 """The id of the scope that is the run itself."""
+MOST_FAILED_TESTS = 20
 
 NAME = re.compile(r"\w[\w.-]{0,99}")
 NAME_RULE = "up to 100 letters, digits, '_', '.' and '-'"
@@ -94,6 +96,10 @@ class Step(Value, frozen=True, kw_only=True):
     clusters: tuple[str, ...] = ()
     """The cluster names that the step uses. The first is its current context."""
 
+    @property
+    def command(self) -> list[str]:
+        return [self.entrypoint, *self.args] if self.entrypoint else list(self.args)
+
 
 class Container(Value, frozen=True, kw_only=True):
     """One that lives as long as a job: for its steps to run in, or a service beside them."""
@@ -136,7 +142,7 @@ def sum_of_tests(parts: Iterable[Tests | None]) -> Tests | None:
         passed=sum(part.passed for part in known),
         failed=sum(part.failed for part in known),
         skipped=sum(part.skipped for part in known),
-        failures=tuple(failure for part in known for failure in part.failures)[:20],
+        failures=tuple(failure for part in known for failure in part.failures)[:MOST_FAILED_TESTS],
     )
 
 
@@ -294,6 +300,16 @@ class Plan(Value, frozen=True, kw_only=True):
         expanded = {item.parent for item in self.items}
         found = (item if isinstance(item, Job) else item.template for item in self.items)
         return [job for job in found if job and job.id not in expanded]
+
+    def with_each_job(self, change: Callable[[Job], Job]) -> "Plan":
+        """Templates are changed too, so that jobs made during the run get the same."""
+
+        def changed(item: Job | Scope) -> Job | Scope:
+            if isinstance(item, Job):
+                return change(item)
+            return replace(item, template=change(item.template)) if item.template else item
+
+        return replace(self, items=tuple(map(changed, self.items)))
 
 
 # Formats hand over subclasses of str that remember their place in the file.

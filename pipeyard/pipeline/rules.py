@@ -23,11 +23,6 @@ def apply_rules(plan: Plan, rules: Sequence[Rule], branch: Callable[[], str]) ->
 
 
 def _apply(plan: Plan, rules: Sequence[Rule], branch: Callable[[], str]) -> Plan:
-    def ruled(item: Job | Scope) -> Job | Scope:
-        if isinstance(item, Job):
-            return _rule_job(item, rules)
-        return replace(item, template=_rule_job(item.template, rules)) if item.template else item
-
     locks = [*plan.root.locks]
     for rule in rules:
         if rule.pool is None or any(_picks(rule, job) for job in plan.jobs_and_templates):
@@ -38,7 +33,7 @@ def _apply(plan: Plan, rules: Sequence[Rule], branch: Callable[[], str]) -> Plan
             if rule.jobs is None:
                 locks += _locks(rule)
     root = replace(plan.root, locks=_distinct(locks))
-    return replace(plan, root=root, items=tuple(map(ruled, plan.items)))
+    return replace(plan, root=root).with_each_job(lambda job: _rule_job(job, rules))
 
 
 def _picks(rule: Rule, job: Job) -> bool:

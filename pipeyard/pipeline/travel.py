@@ -52,15 +52,9 @@ def _with_shared_demands(plan: Plan, key: str, jobs: Sequence[Job]) -> Plan:
                     job.at,
                 )
             demands[name] = value or demands.get(name, "")
-
-    def shared(item: Job | Scope) -> Job | Scope:
-        if isinstance(item, Job):
-            return replace(item, demands=demands) if item.workspace == key else item
-        if item.template and item.template.workspace == key:
-            return replace(item, template=replace(item.template, demands=demands))
-        return item
-
-    return replace(plan, items=tuple(map(shared, plan.items)))
+    return plan.with_each_job(
+        lambda job: replace(job, demands=demands) if job.workspace == key else job
+    )
 
 
 def _on_own_queue(item: Job | Scope) -> Job | Scope:

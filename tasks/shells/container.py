@@ -30,8 +30,7 @@ class ContainerShell:
 
     def open(self) -> None:
         self._engine = connect()
-        self._around.trace.note_containers()
-        self._around.marker.add(self._around.marker.ENGINE)
+        self._around.note_containers()
 
     def exec(self, step: Step, write: Callable[[bytes], None]) -> int:
         assert step.image

@@ -36,8 +36,7 @@ class JobContainerShell:
 
     def open(self) -> None:
         self._engine = connect()
-        self._around.trace.note_containers()
-        self._around.marker.add(self._around.marker.ENGINE)
+        self._around.note_containers()
 
     def start(
         self, own: Container | None, services: Mapping[str, Container]
@@ -80,9 +79,8 @@ class JobContainerShell:
             return int(state["ExitCode"])
 
         with explaining("run a step in the job's container"):
-            command = [step.entrypoint, *step.args] if step.entrypoint else list(step.args)
             execution = api.exec_create(
-                container, command, environment=env, workdir=step.dir, user=self._user
+                container, step.command, environment=env, workdir=step.dir, user=self._user
             )
             relay = Relay(api.exec_start(execution, stream=True), write, exit_code, signal)
             return running.see_through(relay, step, self._around)

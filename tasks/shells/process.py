@@ -45,7 +45,7 @@ class ProcessShell:
 
     def run(self, step: Step, inherited: Mapping[str, str], write: Callable[[bytes], None]) -> int:
         trace = self._around.trace
-        argv = [step.entrypoint, *step.args] if step.entrypoint else list(step.args)
+        argv = step.command
         if step.script is not None:
             script = trace.scratch / f"script-{len(self._processes)}"
             argv = [*running.write_script(step.script, script), str(script)]

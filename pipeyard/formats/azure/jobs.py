@@ -132,9 +132,7 @@ class JobReader:
             slices=strategy.parallel or "",
             max_parallel=strategy.max_parallel or "",
         )
-        scope = Scope(
-            id=job.id, parent=job.parent, needs=job.needs, when="ask", at=job.at, spec=stored(own)
-        )
+        scope = _scope_in_place_of(job, own)
         template = replace(job, spec=stored(spec), needs=())
         if "$" in f"{matrix if isinstance(matrix, str) else ''}{own.slices}{own.max_parallel}":
             return [replace(scope, template=replace(template, pool=spec.pool.name or None))]
@@ -173,20 +171,16 @@ class JobReader:
         if len(present) == 1:
             return [*made]
         own = Spec(kind="hooks", name=spec.name, condition=spec.condition, variables=spec.variables)
-        return [
-            Scope(
-                id=job.id,
-                parent=job.parent,
-                needs=job.needs,
-                when="ask",
-                at=job.at,
-                spec=stored(own),
-            ),
-            *made,
-        ]
+        return [_scope_in_place_of(job, own), *made]
 
     def _placed(self, job: Job, spec: Spec) -> Job:
         return legs.placed(job, spec, self._run, self._request.queues)
+
+
+def _scope_in_place_of(job: Job, spec: Spec) -> Scope:
+    return Scope(
+        id=job.id, parent=job.parent, needs=job.needs, when="ask", at=job.at, spec=stored(spec)
+    )
 
 
 def is_unconditional(condition: str) -> bool:

@@ -1,6 +1,5 @@
 """A job as it will run: alone, or as one leg of a matrix or one slice of `parallel`."""
 
-import contextlib
 import re
 from collections.abc import Mapping, Sequence
 
@@ -39,9 +38,7 @@ def foreign_message(job: str, place: pools.Place) -> str:
 def placed(job: Job, spec: Spec, run: RunSpec, queues: Sequence[str]) -> Job:
     """With as much of its placement as is known before it is about to run."""
     variables = Variables(run)
-    for definition in spec.variables:
-        with contextlib.suppress(ExpressionError):  # It is met again when the job is decided.
-            variables.define([definition])
+    variables.define_what_is_known(spec.variables)
     place = pools.place(spec.pool, variables, queues, run.images)
     obstacles = job.obstacles
     timeout = None if "$" in spec.timeout_minutes else timeout_of(spec, variables)

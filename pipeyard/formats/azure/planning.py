@@ -1,6 +1,5 @@
 """Turns an expanded Azure pipeline into a plan."""
 
-import contextlib
 import functools
 import re
 import time
@@ -150,9 +149,7 @@ class _Planner:
             return counters[prefix]
 
         variables.counter = counter
-        for each in definitions:
-            with contextlib.suppress(ExpressionError):  # It is met again when a job is decided.
-                variables.define([each])
+        variables.define_what_is_known(definitions)
         return variables
 
     def _stages(self, nodes: list[Node], around: Surround) -> Iterator[Job | Scope]:

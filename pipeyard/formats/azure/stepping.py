@@ -59,10 +59,10 @@ class StepRun:
         secret: bool = False,
         readonly: bool = False,
     ) -> None:
-        name = f"{self._step.name}.{name}" if output else name
         if not output:
             self._agent.set_variable(name, value, secret=secret, readonly=readonly)
             return
+        name = f"{self._step.name}.{name}"
         if secret:
             self._attempt.mask(value)
         self._agent.variables.set(name, value, readonly=True)

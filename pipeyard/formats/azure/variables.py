@@ -1,5 +1,6 @@
 """Variables: their three syntaxes, and what of them a step's environment gets."""
 
+import contextlib
 import datetime
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -60,6 +61,12 @@ class Variables(Mapping[str, str]):
             self.set(definition.name, value, readonly=definition.readonly)
             if run_time_expression(definition.value) is not None:
                 self._evaluated.add(definition.name.lower())
+
+    def define_what_is_known(self, definitions: Iterable[Definition]) -> None:
+        """Before the run. An expression that fails is met again when its job is decided."""
+        for definition in definitions:
+            with contextlib.suppress(ExpressionError):
+                self.define([definition])
 
     def set(self, name: str, value: str, *, readonly: bool = False) -> None:
         self._values[name] = value

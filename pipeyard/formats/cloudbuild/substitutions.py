@@ -50,7 +50,6 @@ class Substitutions:
         self.wanted: set[str] = set()
         """Keys whose blank or default value turned out not to do."""
         self._first_use: dict[str, Location] = {}
-        self._missing: set[str] = set()
         self._trials: dict[frozenset[str], Keys] = {}
 
     def expand(self, text: Text) -> Expansion:
@@ -97,7 +96,7 @@ class Substitutions:
 
     @property
     def missing(self) -> tuple[Missing, ...]:
-        uses = sorted((self._first_use[name], name) for name in self._missing)
+        uses = sorted((at, name) for name, at in self._first_use.items())
         return tuple(Missing(name, at) for at, name in uses)
 
     def _fewest(
@@ -120,7 +119,6 @@ class Substitutions:
         self.keys.budget.spend(at, work=3 * len(value.awaited))
         for name in value.awaited:
             self._first_use[name] = min(at, self._first_use.get(name, at))
-        self._missing |= value.awaited
         return value
 
     def _passes(self, text: Text, test: Test, supplied: frozenset[str]) -> bool:
