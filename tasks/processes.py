@@ -1,6 +1,7 @@
 """Finds and ends what steps started, even what has left their process groups."""
 
 import contextlib
+import graphlib
 import os
 import signal
 import time
@@ -22,7 +23,8 @@ class ProcessTree:
         self._seen: set[psutil.Process] = set()
         self._told: set[psutil.Process] = set()
 
-    def members(self) -> set[psutil.Process]:
+    def members(self) -> list[psutil.Process]:
+        """Parents first: a shell whose child is signalled before it may exit, and skip its trap."""
         parents: dict[psutil.Process, int] = {}
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
@@ -37,13 +39,13 @@ class ProcessTree:
             children = {process for process, parent in parents.items() if parent in pids}
             if children <= members:
                 self._seen = members
-                return members
+                return _parents_first({process: parents[process] for process in members})
             members |= children
 
     def terminate(self) -> None:
         """Send TERM, once to each: a second one would cut a handler's cleanup short."""
-        untold = self.members() - self._told
-        self._told |= untold
+        untold = [process for process in self.members() if process not in self._told]
+        self._told.update(untold)
         self._signal(untold, signal.SIGTERM)
 
     def kill(self) -> None:
@@ -61,3 +63,9 @@ class ProcessTree:
         for process in processes:
             with contextlib.suppress(psutil.Error):
                 process.send_signal(number)
+
+
+def _parents_first(parents: Mapping[psutil.Process, int]) -> list[psutil.Process]:
+    sorter = graphlib.TopologicalSorter({child.pid: [parent] for child, parent in parents.items()})
+    by_pid = {process.pid: process for process in parents}
+    return [by_pid[pid] for pid in sorter.static_order() if pid in by_pid]

@@ -1,9 +1,11 @@
 import os
 import signal
+import subprocess
 
 import psutil
 import pytest
 
+from pipeyard.tasks.processes import ProcessTree
 from support.waiting import wait_for
 
 TREE = """
@@ -49,6 +51,19 @@ def test_a_step_gets_term_once_and_time_to_act_on_it(user):
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
     assert user.show().log("work") == "bye\ndone\n"
+
+
+def test_term_reaches_a_parent_before_its_children(tmp_path):
+    script = tmp_path / "nest"
+    script.write_text('echo $$; if [ $1 = 1 ]; then exec sleep 1000; fi; sh "$0" $(($1 - 1)); true')
+    command = ["sh", script, "12"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as top:
+        tree = ProcessTree([top.pid], {})
+        try:
+            nested = [int(top.stdout.readline()) for _ in range(12)]
+            assert [process.pid for process in tree.members()] == nested
+        finally:
+            tree.kill()
 
 
 def test_a_step_that_ignores_term_is_killed_after_the_grace_period(user):
