@@ -14,7 +14,8 @@ PIPELINE = """
       - container: web
         image: azure-web:1
         ports: ["80"]
-        options: --health-cmd "wget -qO- localhost/page" --health-interval 100ms
+        options: >-
+          --health-cmd "wget -qO- localhost/page" --health-interval 100ms --health-retries 100
     variables: {word: hello}
     jobs:
     - job: Inside
